@@ -1,0 +1,52 @@
+"""The agent that needs no key, and the paper's two baselines."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from llmevalrec_core.data.past import Past
+from llmevalrec_core.data.slates import Slates
+from llmevalrec_core.users.affinity import already_read, share_of, shared_words, similarities
+
+OLD = 48
+"""Hours past which age counts no further, since a short log cannot tell."""
+
+
+@dataclass(frozen=True)
+class EmbeddedAgent:
+    """Reads the history through embeddings and words, and the news cycle through age and exposure."""
+
+    past: Past
+
+    def appraise(self, slates: Slates) -> pl.DataFrame:
+        similarity, nearest = similarities(slates)
+        age = self.past.age(slates)
+        title_length = slates.catalogue.articles["title"].str.len_chars().to_numpy()[slates.articles]
+        signals = {
+            "similarity": similarity,
+            "nearest": nearest,
+            "words": np.sqrt(shared_words(slates)),
+            **{label: np.sqrt(share_of(slates, label)) for label in ("category", "subcategory", "topic")},
+            "read": already_read(slates),
+            "title_length": np.log(title_length.clip(20, 200)),
+            "age": np.log1p(age.clip(max=OLD)),
+            "breaking": np.exp(-age / 3),
+            "unseen": age == 0,
+            **{f"exposure_{hours}h": np.log(self.past.exposure(slates, hours) + 0.02) for hours in (0.25, 6, 24)},
+        }
+        return pl.DataFrame(signals).cast(pl.Float32)
+
+
+class SimilarityAgent:
+    """Clicks by mean similarity to the history, and nothing else."""
+
+    def appraise(self, slates: Slates) -> pl.DataFrame:
+        return pl.DataFrame({"similarity": similarities(slates)[0]}).cast(pl.Float32)
+
+
+class RandomAgent:
+    """Finds all candidates alike."""
+
+    def appraise(self, slates: Slates) -> pl.DataFrame:
+        return pl.DataFrame({"indifference": np.zeros(len(slates.articles), np.float32)})

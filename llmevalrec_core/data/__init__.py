@@ -1,0 +1,1 @@
+"""Articles, impressions and clicks: reading them, checking them, and writing them for other tools."""

@@ -1,0 +1,72 @@
+"""Input files: local or on S3, gzipped or not, whole or as a folder of parts."""
+
+import gzip
+import hashlib
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from llmevalrec_core.errors import InputError
+from llmevalrec_core.store import open_store
+
+
+@dataclass(frozen=True)
+class File:
+    name: str
+    data: bytes
+
+    @property
+    def is_parquet(self) -> bool:
+        return self.data.startswith(b"PAR1")
+
+    def utf8(self) -> bytes:
+        """The text, checked, without a byte-order mark."""
+        try:
+            return self.data if self.data.isascii() else self.data.decode("utf-8-sig").encode()
+        except UnicodeDecodeError as error:
+            row = self.data.count(b"\n", 0, error.start) + 1
+            raise InputError(f"{self.name}, row {row}: the text is not UTF-8. Save it as UTF-8.") from error
+
+
+def find_files(path: str) -> Iterator[File]:
+    """The file at `path`, or the parts in the folder there, or nothing."""
+    folder, slash, name = path.rpartition("/")
+    if name and folder != "s3:/" and (data := open_store(folder + slash).get(name)) is not None:
+        yield _unpacked(path, data)
+        return
+    store = open_store(path)
+    for key in store.listing():
+        # Spark and its kin leave markers such as _SUCCESS among the parts.
+        if not any(step.startswith(("_", ".")) for step in key.split("/")) and (data := store.get(key)):
+            yield _unpacked(f"{path.rstrip('/')}/{key}", data)
+
+
+def read_files(path: str) -> Iterator[File]:
+    found = False
+    for file in find_files(path):
+        found = True
+        yield file
+    if not found:
+        raise InputError(f"{path}: no such file.")
+
+
+def beside(path: str, name: str) -> str:
+    folder, slash, _ = path.rstrip("/").rpartition("/")
+    return folder + slash + name
+
+
+def fingerprint(*paths: str) -> str:
+    """Changes when the bytes at the paths do."""
+    digest = hashlib.sha256()
+    for path in paths:
+        digest.update(b"|")
+        for file in find_files(path):
+            digest.update(hashlib.sha256(file.data).digest())
+    return digest.hexdigest()
+
+
+def _unpacked(name: str, data: bytes) -> File:
+    try:
+        return File(name, gzip.decompress(data) if name.lower().endswith(".gz") else data)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"{name}: not a whole gzip file ({error}).") from error

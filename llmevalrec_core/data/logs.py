@@ -1,0 +1,55 @@
+"""Reads a log of impressions in any of its formats."""
+
+import polars as pl
+
+from llmevalrec_core.data import ebnerd, mind, own
+from llmevalrec_core.data.files import read_files
+from llmevalrec_core.data.histories import histories_from
+from llmevalrec_core.data.rows import read_table, reject
+from llmevalrec_core.data.tables import LOG_COLUMNS, LOG_ORDER, MAX_CANDIDATES
+from llmevalrec_core.errors import InputError
+from llmevalrec_core.settings.inputs import Layout
+
+
+def read_log(path: str, layout: Layout, *, histories: bool = True) -> pl.DataFrame:
+    """The log at `path`, checked and in time order. Leaving out `histories` saves time."""
+    parts, items, is_ebnerd = [], [], False
+    for file in read_files(path):
+        if (part := mind.read_behaviors(file, layout, histories=histories)) is not None:
+            parts.append(part)
+            continue
+        rows = read_table(file, [*own.COLUMNS, *ebnerd.LOG_NAMES], layout.columns)
+        is_ebnerd = "article_ids_inview" in rows
+        rows = ebnerd.renamed(rows, ebnerd.LOG_NAMES) if is_ebnerd else rows
+        if "candidates" in rows:
+            parts.append(own.read_impressions(file, rows, layout))
+        else:
+            items.append(own.read_items(file, rows, layout))
+    if items:
+        parts.append(own.gather_items(pl.concat(items)))
+    log = pl.concat(parts, how="diagonal")
+    _check(log, path)
+    if is_ebnerd and histories and (past := ebnerd.read_history(path, layout)) is not None:
+        log = log.with_columns(histories_from(past, log))
+    return log.select(LOG_COLUMNS).sort(LOG_ORDER)
+
+
+def read_clicks(path: str, layout: Layout, *, histories: bool = True) -> pl.DataFrame:
+    """Like `read_log`, for a log that must have labels."""
+    log = read_log(path, layout, histories=histories)
+    if log["clicked"].has_nulls():
+        raise InputError(
+            f"{path}: {log['clicked'].null_count():,} impressions have no labels. Real clicks need a "
+            "`clicked` column (or --columns clicked=NAME), or MIND's -0 and -1."
+        )
+    return log
+
+
+def _check(log: pl.DataFrame, path: str) -> None:
+    if log.is_empty():
+        raise InputError(f"{path}: no impressions.")
+    size = pl.col("candidates").list.len()
+    reject(log, pl.col("time").is_null(), "time is empty")
+    reject(log, ~pl.col("impression_id").is_first_distinct(), "impression id {impression_id} is repeated")
+    reject(log, size == 0, "impression {impression_id} has no candidates")
+    reject(log, size > MAX_CANDIDATES, f"impression {{impression_id}} has over {MAX_CANDIDATES:,} candidates")

@@ -1,0 +1,71 @@
+"""MIND's `news.tsv` and `behaviors.tsv` (Wu et al. 2020): tab-separated, unquoted, with no header."""
+
+import re
+
+import polars as pl
+
+from llmevalrec_core.data.files import File
+from llmevalrec_core.data.rows import ORIGIN, opening_lines, read_lines, reject, split_fields
+from llmevalrec_core.data.tables import NO_LABELS, NO_POSITIONS, history_columns
+from llmevalrec_core.data.times import times
+from llmevalrec_core.data.values import ids
+from llmevalrec_core.settings.inputs import Layout
+
+NEWS = ["article_id", "category", "subcategory", "title", "abstract", "url", "entities", "abstract_entities"]
+BEHAVIORS = ["impression_id", "user_id", "time", "history", "impressions"]
+
+_NEWS_ROW = re.compile(r"(?:[^\t]*\t){6}\"?\[[^\t]*\t|\"?N\d+\"?\t(?:[^\t]*\t){2}")
+_BEHAVIORS_ROW = re.compile(r"(?:[^\t]*\t){2}[^\t]*\d[^\t]*\t[^\t]*\t[^\t]*\S\s*$")
+
+
+def read_news(file: File) -> pl.DataFrame | None:
+    """The file's rows under our column names, or None if it is not MIND's."""
+    skip = _first_row(file, _NEWS_ROW, own_header="article_id")
+    if skip is None:
+        return None
+    lines = read_lines(file, skip)
+    reject(lines, pl.col("line").str.count_matches("\t") < 3, "too few fields for a row of news.tsv")
+    labels = pl.col("entities").str.extract_all(r'"Label": "[^"]*').list.eval(pl.element().str.slice(10))
+    return split_fields(lines, NEWS).with_columns(labels)
+
+
+def read_behaviors(file: File, layout: Layout, *, histories: bool) -> pl.DataFrame | None:
+    """The file as a log, or None if it is not MIND's."""
+    skip = _first_row(file, _BEHAVIORS_ROW, own_header=layout.columns.get("article_id", "article_id"))
+    if skip is None:
+        return None
+    rows = split_fields(read_lines(file, skip), BEHAVIORS)
+    shown = pl.col("impressions").str.strip_chars()
+    reject(rows, shown.fill_null("") == "", "no candidates; a row of behaviors.tsv has five fields")
+    labelled = shown.str.contains(r"^(?:[^ ]+-[01] +)*[^ ]+-[01]$")
+    if rows.select(shown.str.contains(r"-[01](?: |$)").any()).item():
+        reject(rows, ~labelled, "a candidate lacks the -0 or -1 that others have")
+        candidates = _words(shown).list.eval(pl.element().str.head(-2))
+        clicked = _words(shown).list.eval(pl.element().str.ends_with("1"))
+    else:
+        candidates, clicked = _words(shown), NO_LABELS
+    return rows.select(
+        *ORIGIN,
+        ids(rows, "impression_id"),
+        ids(rows, "user_id"),
+        times(rows, "time", layout, month_first=True),
+        *history_columns(_words(pl.col("history") if histories else pl.col("history").str.head(0))),
+        candidates.alias("candidates"),
+        clicked.alias("clicked"),
+        NO_POSITIONS,
+    )
+
+
+def _words(text: pl.Expr) -> pl.Expr:
+    return text.str.split(" ").list.filter(pl.element() != "")
+
+
+def _first_row(file: File, shape: re.Pattern[str], own_header: str) -> int | None:
+    """How many lines stand above the data. A team's own tab-separated table is told by its header."""
+    for skip, line in enumerate(opening_lines(file)):
+        names = line.lower().replace(" ", "_").replace('"', "").split()
+        if own_header.lower().replace(" ", "_") in names:
+            break
+        if shape.match(line):
+            return skip
+    return None

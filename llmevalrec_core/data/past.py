@@ -1,0 +1,83 @@
+"""What a newsroom knows by the time of an impression: what it has shown, and what was clicked."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+import polars as pl
+
+from llmevalrec_core.arrays import Floats, Ints
+from llmevalrec_core.data.catalogue import Catalogue
+from llmevalrec_core.data.slates import Slates
+from llmevalrec_core.data.timeline import HOUR, Timeline, seconds
+
+
+@dataclass(frozen=True, eq=False)
+class ClickRecord:
+    log: pl.DataFrame
+    catalogue: Catalogue
+    delay: int = 0
+    """Seconds until a click is known."""
+
+    def clicks(self, slates: Slates, hours: float | None = None) -> Ints:
+        """Clicks on each candidate in the `hours` before its impression, or ever before it."""
+        return self._clicks.count(slates.articles, slates.times, hours, self.delay)
+
+    def showings(self, slates: Slates, hours: float | None = None) -> Ints:
+        return self._showings.count(slates.articles, slates.times, hours, self.delay)
+
+    def as_stale_as_for(self, slates: pl.DataFrame) -> Self:
+        """The record with the delay that it has, as a rule, by the time of `slates`.
+
+        A ranker that counts clicks does better within the real log than days after its end. Scored with
+        fresh clicks there, it would be credited with a skill that it lacks on the simulated slates.
+        """
+        known, asked = np.sort(seconds(self.log["time"])), seconds(slates["time"])
+        latest = np.searchsorted(known, asked, side="right") - 1
+        waits = asked[latest >= 0] - known[latest[latest >= 0]]
+        return replace(self, delay=int(np.median(waits)) if 2 * len(waits) > len(asked) else 2**31)
+
+    @cached_property
+    def _clicks(self) -> Timeline:
+        return Timeline.of_clicks(self.log, self.catalogue)
+
+    @cached_property
+    def _showings(self) -> Timeline:
+        return Timeline.of_showings(self.log, self.catalogue)
+
+
+@dataclass(frozen=True, eq=False)
+class Past:
+    """Every method looks only at what came strictly before each candidate's impression."""
+
+    catalogue: Catalogue
+    traffic: pl.DataFrame
+    """Slates that were shown: `time` and `candidates`."""
+    real: ClickRecord
+    """The clicks that may be learnt from."""
+    live: ClickRecord
+    """The production click stream. Only rankers that follow recent clicks see it, never the agent."""
+
+    def exposure(self, slates: Slates, hours: float) -> Floats:
+        """The share of recent slates that held the article. Unlike a count, it is the same in any size of log."""
+        since = slates.times - int(hours * HOUR)
+        shown = np.searchsorted(self._times, slates.times) - np.searchsorted(self._times, since)
+        # Two imaginary slates keep a thin log's shares from jumping between 0 and 1.
+        share: Floats = (self._traffic.count(slates.articles, slates.times, hours) + 0.1) / (shown + 2)
+        return share
+
+    def age(self, slates: Slates) -> Floats:
+        """Hours since the article was published or, if that is earlier or all we know, first shown."""
+        first_shown = self._traffic.first(slates.articles, slates.times)
+        since = np.fmin(np.fmin(self.catalogue.published[slates.articles], first_shown), slates.times)
+        hours: Floats = (slates.times - since) / HOUR
+        return hours
+
+    @cached_property
+    def _times(self) -> Ints:
+        return np.sort(seconds(self.traffic["time"]))
+
+    @cached_property
+    def _traffic(self) -> Timeline:
+        return Timeline.of_showings(self.traffic, self.catalogue)

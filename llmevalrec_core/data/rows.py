@@ -1,0 +1,135 @@
+"""From a file to rows that remember where they came from, so that a complaint can point at one."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from itertools import islice
+
+import polars as pl
+
+from llmevalrec_core.data.files import File
+from llmevalrec_core.errors import InputError
+
+ORIGIN = ["_file", "_row"]
+SEPARATORS = ",;\t|"
+LINES_ABOVE_HEADER = 20
+
+
+def reject(rows: pl.DataFrame, wrong: pl.Expr | pl.Series, cause: str) -> None:
+    """Raises for the first row that is `wrong`. `cause` may quote its values, as `{column}`."""
+    bad = rows.filter(wrong)
+    if bad.height:
+        row = bad.row(0, named=True)
+        others = f" ({bad.height - 1:,} more like it)" if bad.height > 1 else ""
+        raise InputError(f"{row['_file']}, row {row['_row']}: {cause.format_map(row)}{others}.")
+
+
+def require(file: File, rows: pl.DataFrame, *columns: str) -> None:
+    if missing := [name for name in columns if name not in rows.columns]:
+        found = ", ".join(name for name in rows.columns if name not in ORIGIN)
+        raise InputError(
+            f"{file.name}: no column {missing[0]!r} among {found}. "
+            f"If it has another name, pass --columns {missing[0]}=NAME."
+        )
+
+
+def opening_lines(file: File) -> list[str]:
+    """Enough of a text file to tell its format by."""
+    lines = islice(io.BytesIO(file.data), 0 if file.is_parquet else LINES_ABOVE_HEADER)
+    return File(file.name, b"".join(lines)).utf8().decode().split("\n")
+
+
+def read_table(file: File, known: Collection[str], columns: Mapping[str, str]) -> pl.DataFrame:
+    """Reads Parquet, JSON Lines or CSV. `columns` maps our names to the file's; letter case does not count.
+
+    A CSV's header is the first line with two of the `known` names, and its values stay text.
+    """
+    ours = {_plain(theirs): name for name, theirs in columns.items() if name in known}
+    with _reading(file):
+        if file.is_parquet:
+            rows = _located(file, pl.read_parquet(file.data))
+        elif file.data[:1000].lstrip(b"\xef\xbb\xbf \r\n\t").startswith(b"{"):
+            rows = _located(file, pl.read_ndjson(file.utf8(), infer_schema_length=None))
+        else:
+            rows = _read_csv(file, {*known, *ours})
+    found = {_plain(name): name for name in rows.columns if name not in ORIGIN}
+    chosen = found | {name: found[theirs] for theirs, name in ours.items() if theirs in found}
+    return rows.select(*ORIGIN, *(pl.nth(rows.columns.index(old)).alias(new) for new, old in chosen.items()))
+
+
+def read_lines(file: File, skip: int = 0) -> pl.DataFrame:
+    """The lines that are not blank, as the column `line`."""
+    with _reading(file):
+        lines = _located(file, pl.read_lines(file.utf8()))
+    return lines.slice(skip).filter(pl.col("line").str.contains(r"\S"))
+
+
+def split_fields(lines: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
+    """Splits lines at tabs. Quotes mean nothing, as in MIND."""
+    fields = pl.col("line").str.split_exact("\t", len(names) - 1).struct.rename_fields(names)
+    return lines.select(*ORIGIN, fields.alias("fields")).unnest("fields")
+
+
+def _read_csv(file: File, known: set[str]) -> pl.DataFrame:
+    skip, separator, header = _find_header(file, known)
+    names = [name if name.strip() else f"column {number}" for number, name in enumerate(header, 1)]
+    if repeated := [name for name in known if [*map(_plain, names)].count(name) > 1]:
+        raise InputError(f"{file.name}, row {skip + 1}: two columns are called {repeated[0]!r}.")
+    names = [name if names.count(name) == 1 else f"{name} {number}" for number, name in enumerate(names, 1)]
+    text = file.utf8()
+    try:
+        rows = pl.read_csv(
+            text,
+            has_header=False,
+            skip_lines=skip + 1,
+            separator=separator,
+            schema=dict.fromkeys([*names, "_overflow"], pl.String),
+            truncate_ragged_lines=True,
+            missing_columns="insert",
+            raise_if_empty=False,
+        )
+    except pl.exceptions.ComputeError:
+        lines = read_lines(file, skip)
+        field = rf'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
+        stray = ~pl.col("line").str.contains(rf"^{field}(?:[{separator}]{field})*$")
+        reject(lines, stray, "a stray quotation mark. Put the field in quotes, and double those inside it")
+        raise
+    rows = _located(file, rows, first=skip + 2)
+    cause = f"more fields than the header's {len(names)}. Put text that holds {separator!r} in quotes"
+    reject(rows, pl.col("_overflow").str.contains(r"\S"), cause)
+    filled = pl.any_horizontal(pl.exclude(ORIGIN).str.contains(r"\S"))
+    return rows.drop("_overflow").filter(filled)
+
+
+def _find_header(file: File, known: set[str]) -> tuple[int, str, list[str]]:
+    lines = opening_lines(file)
+    for skip, line in enumerate(lines):
+        for separator in SEPARATORS:
+            header = next(csv.reader([line[:50_000].strip("\r")], delimiter=separator))
+            if len(known.intersection(map(_plain, header))) > 1:
+                return skip, separator, header
+    first = next((line.strip() for line in lines if line.strip()), None)
+    if first is None:
+        raise InputError(f"{file.name}: the file is empty.")
+    raise InputError(
+        f"{file.name}: no header with columns such as {', '.join(sorted(known))}. It starts {first[:80]!r}. "
+        "If your columns have other names, pass --columns OURS=YOURS."
+    )
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", re.sub(r"(?<=[a-z])(?=I[dD]$)", "_", name.strip())).lower()
+
+
+def _located(file: File, rows: pl.DataFrame, first: int = 1) -> pl.DataFrame:
+    return rows.with_row_index("_row", offset=first).with_columns(_file=pl.lit(file.name, pl.Categorical))
+
+
+@contextmanager
+def _reading(file: File) -> Iterator[None]:
+    try:
+        yield
+    except (pl.exceptions.PolarsError, csv.Error) as error:
+        raise InputError(f"{file.name}: cannot be read: {str(error).splitlines()[0]}") from error

@@ -1,0 +1,54 @@
+"""Impressions as flat arrays: what agents and rankers are asked about."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from llmevalrec_core.arrays import Floats, Groups, Ints, flat
+from llmevalrec_core.chance import Keys, keys, mix, uniform
+from llmevalrec_core.data.catalogue import Catalogue
+from llmevalrec_core.data.timeline import seconds
+
+RECENT = 50
+"""How many of a history's last clicks features look at."""
+
+
+@dataclass(frozen=True, eq=False)
+class Slates:
+    """Unless a property says otherwise, it has an entry per candidate, slate after slate."""
+
+    log: pl.DataFrame
+    catalogue: Catalogue
+
+    def __len__(self) -> int:
+        return self.log.height
+
+    @cached_property
+    def groups(self) -> Groups:
+        return Groups.of(self.log["candidates"])
+
+    @cached_property
+    def articles(self) -> Ints:
+        """Rows of the catalogue."""
+        return self.catalogue.rows(flat(self.log["candidates"]))
+
+    @cached_property
+    def times(self) -> Ints:
+        return self.groups.spread(seconds(self.log["time"]))
+
+    @cached_property
+    def history(self) -> tuple[Groups, Ints]:
+        """Each impression's recent clicks, as rows of the catalogue, oldest first."""
+        recent = self.log["history"].list.tail(RECENT)
+        return Groups.of(recent), self.catalogue.rows(flat(recent))
+
+    def uniform(self, purpose: str, seed: int) -> Floats:
+        """A random number that is the same for this candidate whichever other slates are present."""
+        return uniform(purpose, seed, self._keys)
+
+    @cached_property
+    def _keys(self) -> Keys:
+        impressions = mix(keys(self.log["user_id"]), keys(self.log["impression_id"]), seconds(self.log["time"]))
+        return mix(self.groups.spread(impressions).astype(np.uint64), self.catalogue.keys[self.articles])

@@ -1,0 +1,161 @@
+"""The best estimate of a figure on real users, from the simulation and the real clicks together.
+
+The simulated figure is corrected by the simulator's mean gap to the real clicks (prediction-powered inference,
+Angelopoulos et al. 2023). The estimate shrinks a gap that few clicks leave in doubt. The interval does not:
+it must hold even when the simulator favours a ranker.
+
+Errors are stated in units of a metric's spread between impressions, so that one figure serves every metric, and
+two rankers that mostly agree get a narrow interval.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Literal
+
+import numpy as np
+import polars as pl
+
+from llmevalrec_core.arrays import Flags, Floats
+from llmevalrec_core.data.tables import DAY
+from llmevalrec_core.evaluation.evidence import Evidence, Measured, Outcomes
+from llmevalrec_core.evaluation.intervals import Mean, Resampler, critical_value
+
+MIN_REAL_USERS = 10
+"""Fewer users with a click cannot correct anything."""
+SIMULATOR_ERROR = 0.1
+"""Of a figure that no real click corrects. In AUC it comes to about 0.03."""
+GAP_SCALES = np.array([0.03, 0.06, 0.12, 0.24, 0.48])
+GAP_PRIOR = np.array([0.25, 0.35, 0.25, 0.1, 0.05])
+"""The gap is small as a rule, and large for a ranker that knows what the agent cannot see."""
+DRIFT_SCALES = np.array([0.02, 0.04, 0.08, 0.16, 0.32])
+DRIFT_PRIOR = np.array([0.45, 0.4, 0.12, 0.025, 0.005])
+"""How far the gap moves from day to day."""
+
+Basis = Literal["corrected", "simulated"]
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """Arrays have an entry per metric."""
+
+    basis: Basis
+    value: Floats
+    centre: Floats
+    """The middle of the interval: the estimate with no shrinkage."""
+    error: Floats
+    users: int
+    spread: Floats
+    simulated: Floats
+    observed: Mean
+
+    def margin(self, comparisons: int = 1) -> Floats:
+        return self.error * critical_value(self.users - 1, comparisons)
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    simulated: Outcomes
+    real: Outcomes
+    correctable: bool
+    """Whether the simulated slates are like the real log's, so that its gap carries over."""
+    trusted: bool
+    seed: int
+
+    def estimate(self, evidence: Evidence) -> Estimate:
+        simulated = self._simulated_users.mean(evidence.simulated.expected, self.weights)
+        observed = self._real_users.mean(evidence.real.clicked)
+        if self.correctable and observed.users >= MIN_REAL_USERS:
+            return self._corrected(evidence, simulated, observed)
+        spread = _spread(evidence.simulated.clicked)
+        error = np.hypot(simulated.error, SIMULATOR_ERROR * spread)
+        value = simulated.value
+        return Estimate("simulated", value, value, error, simulated.users, spread, value, observed)
+
+    @cached_property
+    def weights(self) -> Floats:
+        """Each simulated slate's chance of having a metric, at the level that the real log shows.
+
+        Some logs keep only impressions with a click. There, every slate counts the same.
+        """
+        chance = self.simulated.expected.chance
+        if not (self.correctable and self.real.clicks.chance.any()):
+            return chance
+        real, modelled = self.real.clicks.chance.mean(), self.real.expected.chance.mean()
+        with_click, without = chance * real / modelled, (1 - chance) * (1 - real) / max(1 - modelled, 1e-9)
+        weights: Floats = with_click / (with_click + without).clip(1e-300)
+        return weights
+
+    def _corrected(self, evidence: Evidence, simulated: Mean, observed: Mean) -> Estimate:
+        real = evidence.real
+        base = self._simulated_users.mean(evidence.simulated.expected, self.weights * self._grounded)
+        gap, spread = self._real_users.mean(real.clicked - real.expected), _spread(real.clicked)
+        # A ranker may tie on the whole real log, and yet not on the simulated slates.
+        spread = np.fmax(spread, _spread(evidence.simulated.clicked))
+        measured = ~np.isnan(real.clicked[:, 0])
+        doubt = sum((doubt[measured].mean(axis=0) ** 2 for doubt in real.doubts), np.zeros_like(spread))
+        noise = gap.error**2 + doubt + self._drift(real, measured, spread)
+        kept = _share_to_keep(gap.value, gap.error**2 + doubt, spread) if self.trusted else 1
+        value, centre = base.value + kept * gap.value, base.value + gap.value
+        error = np.sqrt(np.nan_to_num(base.error) ** 2 + noise)
+        return Estimate("corrected", value, centre, error, gap.users, spread, simulated.value, observed)
+
+    def _drift(self, real: Measured, measured: Flags, spread: Floats) -> Floats:
+        """The variance that comes from the real log's days not being the simulated ones."""
+        days, day = np.unique(self._real_days[measured], return_inverse=True)
+        counts, gaps = np.bincount(day), (real.clicked - real.expected)[measured] / spread
+        daily = np.column_stack([np.bincount(day, column) / counts for column in gaps.T])
+        # The likelihood of each scale, with the mean gap integrated out. Axes: scale, day, metric.
+        precision = 1 / (DRIFT_SCALES[:, None, None] ** 2 + 1 / counts[:, None])
+        total = precision.sum(axis=1, keepdims=True)
+        misfit = precision * (daily - (precision * daily).sum(axis=1, keepdims=True) / total) ** 2
+        log_likelihood = ((np.log(precision) - misfit).sum(axis=1) - np.log(total[:, 0])) / 2
+        scale = DRIFT_SCALES**2 @ _posterior(DRIFT_PRIOR, log_likelihood)
+        # Each day's drift enters by how much more of one log than of the other falls on it.
+        all_days = np.concatenate([days, self._simulated_days])
+        shares = np.concatenate(
+            [counts / counts.sum(), np.full(len(all_days) - len(days), -1 / len(self._simulated_days))]
+        )
+        mismatch = (np.bincount(all_days - all_days.min(), shares) ** 2).sum()
+        variance: Floats = scale * spread**2 * mismatch
+        return variance
+
+    @cached_property
+    def _grounded(self) -> Flags:
+        """Slates whose history holds no simulated click. On the others, a ranker that reads it fulfils itself."""
+        return self.simulated.log.select(~pl.col("remembers") | (pl.col("history_length") == 0)).to_series().to_numpy()
+
+    @cached_property
+    def _simulated_users(self) -> Resampler:
+        return Resampler(self.simulated.log["user_id"], self.seed)
+
+    @cached_property
+    def _real_users(self) -> Resampler:
+        return Resampler(self.real.log["user_id"], self.seed)
+
+    @cached_property
+    def _simulated_days(self) -> Floats:
+        return self.simulated.log.select(DAY.to_physical()).to_series().to_numpy()
+
+    @cached_property
+    def _real_days(self) -> Floats:
+        return self.real.log.select(DAY.to_physical()).to_series().to_numpy()
+
+
+def _spread(values: Floats) -> Floats:
+    known = values[~np.isnan(values[:, 0])]
+    spread: Floats = known.std(axis=0).clip(1e-12) if len(known) > 1 else np.full(values.shape[1], np.nan)
+    return spread
+
+
+def _share_to_keep(gap: Floats, noise: Floats, spread: Floats) -> Floats:
+    """The posterior mean of the true gap, as a share of the measured one."""
+    signal = (GAP_SCALES[:, None] * spread) ** 2
+    log_likelihood = -(np.log(signal + noise) + gap**2 / (signal + noise)) / 2
+    share: Floats = (_posterior(GAP_PRIOR, log_likelihood) * signal / (signal + noise)).sum(axis=0)
+    return share
+
+
+def _posterior(prior: Floats, log_likelihood: Floats) -> Floats:
+    odds = prior[:, None] * np.exp(log_likelihood - log_likelihood.max(axis=0))
+    posterior: Floats = odds / odds.sum(axis=0)
+    return posterior

@@ -1,0 +1,154 @@
+"""Ranking metrics as MIND's scorer defines them, per slate, on real clicks or in expectation.
+
+For a slate of n candidates with k clicks, at ranks r from 1:
+
+    auc            1/2 + sum of ((n + 1)/2 - r) / (k (n - k))
+    mrr            sum of (1/r) / k
+    ndcg@c         sum of 1/log2(r + 1) for r <= c, over the same for a perfect ranking
+    first_hit_mrr  1/r of the best-ranked click
+
+Tied candidates are averaged over all their orders. A slate with no click, or only clicks, has no value: NaN.
+
+The first four are a sum over clicks of a gain, which depends on the ranker, times a weight, which depends on k.
+So their expectation is a dot product with expected weights, worked out once for all rankers.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self, get_args
+
+import numpy as np
+
+from llmevalrec_core.arrays import Array, Flags, Floats, Groups, Ints
+from llmevalrec_core.settings.verdicts import Metric
+
+METRICS: tuple[Metric, ...] = get_args(Metric)
+CUTOFFS = (5, 10)
+
+
+class Ranking:
+    """Each slate sorted by falling score, and cut into runs of ties."""
+
+    def __init__(self, slates: Groups, scores: Array) -> None:
+        self.slates = slates
+        self.unscored: Flags = slates.reduce(np.add, np.isnan(scores)) > 0
+        self.order = slates.best_first(scores)
+        ranked = scores[self.order]
+        opens_run = slates.place == 0
+        opens_run[1:] |= ranked[1:] != ranked[:-1]
+        self.ties = Groups(np.diff(np.flatnonzero(opens_run), append=len(scores)))
+
+    def gains(self, places: Ints) -> Floats:
+        """Of the items at these indexes of the sorted array: a row each for auc, mrr and the two ndcgs."""
+        run, slate = self.ties.owner[places], self.slates.owner[places]
+        above, size = self.ties.starts[run] - self.slates.starts[slate], self.ties.sizes[run]
+        ranks = np.arange(1, self.slates.sizes.max(initial=0) + 1)
+        by_rank = np.array([-ranks, 1 / ranks, *((ranks <= c) / np.log2(ranks + 1) for c in CUTOFFS)])
+        running = np.pad(by_rank.cumsum(axis=1), ((0, 0), (1, 0)))
+        gains: Floats = (running[:, above + size] - running[:, above]) / size
+        gains[0] += (self.slates.sizes[slate] + 1) / 2
+        return gains
+
+
+@dataclass(frozen=True, eq=False)
+class Clicks:
+    """Real or sampled labels."""
+
+    slates: Groups
+    clicked: Flags
+
+    @cached_property
+    def counts(self) -> Ints:
+        return np.bincount(self.slates.owner[self.clicked], minlength=len(self.slates))
+
+    @property
+    def chance(self) -> Floats:
+        """1 where the slate has a click and a non-click."""
+        return ((self.counts > 0) & (self.counts < self.slates.sizes)).astype(np.float64)
+
+    def metrics(self, ranking: Ranking) -> Floats:
+        """A row per slate and a column per metric."""
+        places, clicks = np.flatnonzero(self.clicked[ranking.order]), Groups(self.counts)
+        sums = clicks.sum(ranking.gains(places).T) * _weights(self.counts, self.slates.sizes).T
+        return _finish(sums, self._first_hit(ranking, places, clicks), self.chance, ranking)
+
+    def _first_hit(self, ranking: Ranking, places: Ints, clicks: Groups) -> Floats:
+        """With m clicks among g ties, the t-th of them, from 0, is the first click with hazard m / (g - t)."""
+        runs, hit = ranking.ties.owner[places], self.counts > 0
+        first = runs[clicks.starts[hit]]
+        tied = Groups(ranking.ties.sizes[first])
+        hazard = tied.spread(np.bincount(runs)[first]) / (tied.spread(tied.sizes) - tied.place)
+        ranks = tied.spread(ranking.ties.starts[first] - self.slates.starts[hit]) + tied.place + 1
+        values = np.zeros(len(self.slates))
+        values[hit] = tied.sum(_first_success(tied, hazard.clip(max=1)) / ranks)
+        return values
+
+
+@dataclass(frozen=True, eq=False)
+class ExpectedClicks:
+    """Independent clicks with given probabilities, on condition that the slate has a click and a non-click."""
+
+    slates: Groups
+    probabilities: Floats
+    chance: Floats
+    """The probability of that condition."""
+    weights: Floats
+
+    @classmethod
+    def of(cls, slates: Groups, probabilities: Floats) -> Self:
+        p = probabilities.astype(np.float64).clip(1e-9, 1 - 1e-9)
+        chance = 1 - slates.reduce(np.multiply, 1 - p) - slates.reduce(np.multiply, p)
+        weights = np.empty((len(METRICS) - 1, len(p)))
+        for items in slates.by_size():
+            for block in np.array_split(items, 1 + items.size // 20_000):
+                weights[:, block] = _expected_weights(p[block])
+        return cls(slates, p, np.where(slates.sizes > 1, chance, 0), weights)
+
+    def metrics(self, ranking: Ranking) -> Floats:
+        slates, p = self.slates, self.probabilities[ranking.order]
+        sums = slates.sum((ranking.gains(np.arange(len(p))) * self.weights[:, ranking.order]).T)
+        # Within a run of ties, the one hazard that gives the run its true chance of a click.
+        hazard = -np.expm1(ranking.ties.spread(ranking.ties.mean(np.log1p(-p))))
+        first_hit = slates.sum(_first_success(slates, hazard) / (slates.place + 1)) - slates.reduce(np.multiply, p)
+        chance = self.chance.clip(1e-300)
+        return _finish(sums / chance[:, None], first_hit / chance, self.chance, ranking)
+
+
+def _weights(clicks: Array, size: Array | int) -> Floats:
+    """What a click's gain is multiplied by, when the slate has this many clicks."""
+    k = np.maximum(clicks, 1)
+    ideal = np.cumsum(1 / np.log2(np.arange(max(CUTOFFS)) + 2))
+    weights = [1 / (k * np.maximum(size - k, 1)), 1 / k, *(1 / ideal[np.minimum(k, c) - 1] for c in CUTOFFS)]
+    usable: Floats = np.array(weights) * (clicks < size)
+    return usable
+
+
+def _expected_weights(p: Floats) -> Floats:
+    """E[clicked * weight] for slates of one size.
+
+    The number of other clicks is Poisson-binomial. Its generating function at the roots of unity is the
+    product over the slate with the candidate's own factor divided out. An odd number of roots avoids -1.
+    """
+    size, mean = p.shape[1], p.sum(axis=1).max()
+    points = min(size, int(mean + 6 * np.sqrt(mean)) + 6) | 1
+    factors = 1 + p[..., None] * (np.exp(2j * np.pi * np.arange(points // 2 + 1) / points) - 1)
+    others = factors.prod(axis=1, keepdims=True) / factors
+    spectrum = np.fft.rfft(_weights(np.arange(points) + 1, size)) / points
+    spectrum[:, 1:] *= 2
+    weights: Floats = np.moveaxis((others @ spectrum.T).real, -1, 0) * p
+    return weights
+
+
+def _first_success(groups: Groups, hazard: Floats) -> Floats:
+    """The chance that each trial of a group is the first to succeed."""
+    chances = hazard.copy()
+    for items in groups.by_size():
+        chances[items[:, 1:]] *= np.cumprod(1 - hazard[items[:, :-1]], axis=1)
+    return chances
+
+
+def _finish(sums: Floats, first_hit: Floats, chance: Floats, ranking: Ranking) -> Floats:
+    values = np.column_stack([sums, first_hit])
+    values[:, 0] += 0.5
+    values[(chance == 0) | ranking.unscored] = np.nan
+    return values

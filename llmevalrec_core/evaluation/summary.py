@@ -1,0 +1,86 @@
+"""Puts the figures of a simulation together."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from llmevalrec_core.arrays import Floats, Groups
+from llmevalrec_core.evaluation.breakdown import by_day_and_segment
+from llmevalrec_core.evaluation.comparisons import compare, figures
+from llmevalrec_core.evaluation.estimates import Estimator
+from llmevalrec_core.evaluation.evidence import Evidence, Measured, Outcomes, measure_real
+from llmevalrec_core.evaluation.metrics import METRICS
+from llmevalrec_core.evaluation.trust import check_trust
+from llmevalrec_core.settings.verdicts import VerdictSettings
+
+
+@dataclass(frozen=True)
+class Contestant:
+    simulated: Measured
+    real_scores: Floats
+    """For the candidates of the real log; NaN where the ranker has none."""
+
+
+@dataclass(frozen=True)
+class Trial:
+    """What the rankers are judged on."""
+
+    simulated: Outcomes
+    real: Outcomes
+    signals: pl.DataFrame
+    """A sample of the agent's signals."""
+    logged: bool
+    """Whether the simulated slates are the production ranker's."""
+
+
+def summarize(
+    trial: Trial, contestants: Mapping[str, Contestant], baseline: str, settings: VerdictSettings, seed: int
+) -> dict[str, Any]:
+    """The summary's `rankers`, `comparisons`, `trust` and `breakdown`. The baseline may have failed."""
+    trust = check_trust(trial.real, trial.signals, seed)
+    estimator = Estimator(trial.simulated, trial.real, trial.logged, trust["passed"] is not False, seed)
+    scores = {
+        name: unseen_only(own.real_scores, trial.real.log, settings.trained_until.get(name))
+        for name, own in contestants.items()
+    }
+    real, position = measure_real(trial.real, scores, settings.position_bias)
+    evidence = {name: Evidence(own.simulated, real[name]) for name, own in contestants.items()}
+    challengers = [name for name in evidence if name != baseline and baseline in evidence]
+    metric, column = settings.metric, METRICS.index(settings.metric)
+    return {
+        "rankers": {name: figures(estimator.estimate(own)) for name, own in evidence.items()},
+        "comparisons": [
+            {"ranker": name, "baseline": baseline, "metric": metric}
+            | compare(estimator, evidence[name], evidence[baseline], metric, len(challengers))
+            for name in challengers
+        ],
+        "trust": trust | {"display_bias": position.power if position else None},
+        "breakdown": by_day_and_segment(
+            trial.simulated.log,
+            {name: own.simulated.expected[:, column] for name, own in evidence.items()},
+            estimator.weights,
+        ),
+    }
+
+
+def unseen_only(scores: Floats, log: pl.DataFrame, trained_until: datetime | None) -> Floats:
+    """NaN in the impressions whose clicks the ranker may have been trained on."""
+    if trained_until is None or log.is_empty():
+        return scores
+    until = trained_until if trained_until.tzinfo else trained_until.replace(tzinfo=log["time"][0].tzinfo)
+    seen = log["time"].dt.epoch("us").to_numpy() < until.timestamp() * 1e6
+    return np.where(Groups.of(log["candidates"]).spread(seen), np.nan, scores)
+
+
+def count_impressions(slates: pl.DataFrame, simulated: Outcomes) -> dict[str, Any]:
+    """Of those that were to be scored. In expectation, every slate with two candidates has its metrics."""
+    scored = int((simulated.slates.sizes > 1).sum())
+    skipped = {
+        "the model failed": int(slates["scored"].sum()) - simulated.log.height,
+        "one candidate": simulated.log.height - scored,
+    }
+    return {"scored": scored, "skipped": {reason: count for reason, count in skipped.items() if count}}

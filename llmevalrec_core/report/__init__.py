@@ -1,0 +1,1 @@
+"""Results for people: words, charts, pages and files."""

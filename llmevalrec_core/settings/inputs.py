@@ -1,0 +1,42 @@
+"""Where the logs are, and how to read them."""
+
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
+
+from pydantic import Field, field_validator
+
+from llmevalrec_core.settings.base import Settings
+
+
+class Layout(Settings):
+    """How a team's own files spell things."""
+
+    columns: dict[str, str] = {}
+    """Your name for each of our columns, such as user_id=visitor."""
+    timezone: str = "UTC"
+    """Time zone in which days begin, and of times that carry no offset."""
+    time_format: str | None = None
+    """strftime pattern of the times, needed where they are ambiguous, as 03/04/2024 is."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _is_known(cls, name: str) -> str:
+        try:
+            ZoneInfo(name)
+        except (ZoneInfoNotFoundError, OSError) as error:
+            raise ValueError(f"{name!r} is not a time zone; use a name such as Europe/Copenhagen") from error
+        return name
+
+
+class InputSettings(Layout):
+    news: str
+    """Articles: MIND's news.tsv, EB-NeRD's articles.parquet, or your own table."""
+    clicks: str | None = None
+    """The small real log, with labels."""
+    impressions: str | None = None
+    """Slates to simulate; any labels are ignored. Without it, readers see random slates."""
+    users: int | None = Field(None, ge=1)
+    """Readers to simulate: a stable panel of the users of --impressions (all), or on random slates (1000)."""
+    days: int = Field(7, ge=1, le=366)
+    """Days of random slates. The last is scored."""
+    slate_size: int = Field(20, ge=2, le=1000)
+    """Candidates in a random slate."""

@@ -1,0 +1,22 @@
+"""How rankers are judged."""
+
+from datetime import datetime
+from typing import Literal
+
+from pydantic import Field
+
+from llmevalrec_core.settings.base import Settings
+
+Metric = Literal["auc", "mrr", "ndcg@5", "ndcg@10", "first_hit_mrr"]
+
+
+class MetricSettings(Settings):
+    metric: Metric = "auc"
+    """The metric that verdicts are about."""
+
+
+class VerdictSettings(MetricSettings):
+    trained_until: dict[str, datetime] = {}
+    """NAME=TIME: the ranker was trained on clicks before TIME, so it is not judged on them."""
+    position_bias: float | None = Field(None, ge=0, le=3)
+    """The power by which attention falls with display position, if you have measured it. By default it is fitted."""

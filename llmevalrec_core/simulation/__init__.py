@@ -1,0 +1,1 @@
+"""What readers are shown, and what they do with it."""

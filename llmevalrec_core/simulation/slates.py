@@ -1,0 +1,53 @@
+"""Random slates from each day's articles: the paper's MIND-SimE2E protocol."""
+
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+from llmevalrec_core.chance import bucket, generator
+from llmevalrec_core.data.tables import LOG_COLUMNS, LOG_ORDER, NO_LABELS, NO_POSITIONS
+from llmevalrec_core.errors import InputError
+
+FIRST_ID = 1_000_000_001
+"""Whole numbers, as MIND's tools want, above those of its logs and EB-NeRD's."""
+
+
+def schedule(articles: pl.DataFrame, start: datetime, days: int, slate_size: int) -> pl.DataFrame:
+    """Deals articles to the simulated days: `article_id`, and `published` at the start of its day.
+
+    The last real days of publishing are replayed. Where there are too few, the catalogue is dealt evenly.
+    """
+    articles = articles.filter(pl.col("title") != "")
+    date = pl.col("published").dt.date()
+    dated = articles.drop_nulls("published").filter(pl.len().over(date) >= slate_size)
+    if dated.select(date.n_unique()).item() >= days:
+        day = days - date.rank("dense", descending=True).cast(pl.Int64)
+        dealt = dated.with_columns(day=day).filter(pl.col("day") >= 0)
+    elif articles.height >= days * slate_size:
+        shuffled = articles.sort(pl.Series(bucket(articles["article_id"], 2**62, "day")))
+        dealt = shuffled.with_columns(day=pl.int_range(pl.len()) % days)
+    else:
+        raise InputError(
+            f"{articles.height:,} articles cannot fill slates of {slate_size} on {days} days. "
+            "Lower --slate-size or --days."
+        )
+    published = pl.lit(start).dt.offset_by(pl.format("{}d", "day"))
+    return dealt.select("article_id", published=published).sort("article_id")
+
+
+def random_slates(readers: pl.DataFrame, scheduled: pl.DataFrame, size: int, seed: int) -> pl.DataFrame:
+    """A log with one slate a day for each reader."""
+    days = []
+    for number, (midnight, articles) in enumerate(scheduled.group_by("published").all().sort("published").rows()):
+        pool = np.array(articles, dtype=object)
+        draws = [generator("slate", seed, user, number) for user in readers["user_id"]]
+        days.append(
+            readers.with_columns(
+                time=pl.Series([midnight + timedelta(seconds=int(rng.integers(6 * 3600, 22 * 3600))) for rng in draws]),
+                candidates=pl.Series([rng.choice(pool, size, replace=False).tolist() for rng in draws]),
+            )
+        )
+    log = pl.concat(days).sort("time", "user_id")
+    impression_id = (pl.int_range(pl.len()) + FIRST_ID).cast(pl.String).alias("impression_id")
+    return log.with_columns(impression_id, NO_LABELS, NO_POSITIONS).select(LOG_COLUMNS).sort(LOG_ORDER)

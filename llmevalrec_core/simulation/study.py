@@ -1,0 +1,160 @@
+"""All that a run is about, read and checked before anything is spent."""
+
+from dataclasses import dataclass, field
+from datetime import datetime, time, timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from llmevalrec_core.arrays import flat
+from llmevalrec_core.chance import keys, mix
+from llmevalrec_core.data.articles import articles_for, read_articles
+from llmevalrec_core.data.ebnerd import history_path
+from llmevalrec_core.data.files import fingerprint
+from llmevalrec_core.data.histories import with_histories
+from llmevalrec_core.data.logs import read_clicks, read_log
+from llmevalrec_core.data.tables import DAY, IMPRESSION, NO_LABELS, article_ids, clicks_of, empty_log
+from llmevalrec_core.errors import InputError
+from llmevalrec_core.settings.inputs import InputSettings
+from llmevalrec_core.simulation.slates import random_slates, schedule
+from llmevalrec_core.users.synthetic import readers_from_catalogue
+
+DEFAULT_READERS = 1000
+TRAFFIC_PER_MINUTE = 20
+"""Exposure is a share, so a sample of the traffic gives it. Taking each minute's first looks no way ahead."""
+MAX_UNKNOWN = 0.05
+
+
+@dataclass(frozen=True)
+class Study:
+    articles: pl.DataFrame
+    """A row for every article in the other tables."""
+    real: pl.DataFrame
+    """The labelled log that the agent is calibrated on. It may be empty."""
+    slates: pl.DataFrame
+    """The log to simulate, with the flags `scored` and `remembers` (its reader's simulated clicks)."""
+    traffic: pl.DataFrame
+    """Real slates, for articles' age and exposure: `time` and `candidates`."""
+    live: pl.DataFrame
+    """The click stream that recent-click rankers follow. It is `real`, unless labels are being hidden."""
+    schedule: pl.DataFrame
+    """With random slates, when each article comes out in simulated time. Otherwise empty."""
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def is_logged(self) -> bool:
+        """Whether the slates are the production ranker's, and so like those of the real log."""
+        return self.schedule.is_empty()
+
+    def tables(self) -> dict[str, pl.DataFrame]:
+        return {name: table for name, table in vars(self).items() if isinstance(table, pl.DataFrame)}
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "protocol": "logged" if self.is_logged else "random",
+            "days": [day.isoformat() for day in self.slates.select(DAY).to_series().unique().sort()],
+            "users": self.slates["user_id"].n_unique(),
+            "real_users": self.real["user_id"].n_unique(),
+            "remembers": self.slates["remembers"].any(),
+            "notes": self.notes,
+        }
+
+
+def inputs_fingerprint(news: str, *logs: str | None) -> str:
+    return fingerprint(news, *(path for log in logs if log for path in (log, history_path(log))))
+
+
+def read_study(settings: InputSettings, seed: int) -> Study:
+    return study_of(*read_inputs(settings), settings, seed)
+
+
+def read_inputs(settings: InputSettings) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame | None]:
+    """The articles, the real log, and the logged slates if there are any."""
+    articles = read_articles(settings.news, settings)
+    real = read_clicks(settings.clicks, settings) if settings.clicks else empty_log(settings.timezone)
+    return articles, real, read_log(settings.impressions, settings) if settings.impressions else None
+
+
+def study_of(
+    articles: pl.DataFrame,
+    real: pl.DataFrame,
+    logged: pl.DataFrame | None,
+    settings: InputSettings,
+    seed: int,
+) -> Study:
+    notes = check_articles(real, str(settings.clicks), articles, settings.news)
+    if logged is None:
+        return random_study(articles, real, settings, seed, notes)
+    notes += check_articles(logged, str(settings.impressions), articles, settings.news)
+    return logged_study(articles, real, logged, settings.users, list(dict.fromkeys(notes)))
+
+
+def logged_study(
+    articles: pl.DataFrame, real: pl.DataFrame, logged: pl.DataFrame, users: int | None, notes: list[str]
+) -> Study:
+    """The production ranker's impressions, without their labels: the paper's REAL-SimE2E protocol."""
+    clicks = clicks_of(real)
+    real, traffic = with_histories(real, clicks), traffic_of(real, logged)
+    slates = logged if users is None else logged.join(panel(logged, users), on="user_id", maintain_order="left")
+    unlogged = slates["history"].is_null()
+    remembers = (pl.col("history_length") == 0) & unlogged
+    slates = with_histories(slates, clicks).with_columns(NO_LABELS, scored=True, remembers=remembers)
+    no_schedule = articles.select("article_id", "published").clear()
+    used = articles_for(article_ids(real, slates, traffic), articles)
+    return Study(used, real, slates, traffic, real, no_schedule, notes)
+
+
+def random_study(
+    articles: pl.DataFrame, real: pl.DataFrame, settings: InputSettings, seed: int, notes: list[str]
+) -> Study:
+    """Random slates in the days after the real log, for its users and as many synthetic ones as are lacking."""
+    real, wanted = with_histories(real, clicks_of(real)), settings.users or DEFAULT_READERS
+    latest = real.unique("user_id", keep="last").select("user_id", "history", "history_length")
+    readers = latest.join(panel(real, wanted), on="user_id")
+    if lacking := wanted - readers.height:
+        readers = pl.concat([readers, readers_from_catalogue(articles, lacking, seed)])
+        notes = [*notes, f"{lacking:,} of the {wanted:,} readers are synthetic, built from the catalogue."]
+    known = pl.concat([real["time"], articles["published"]]).drop_nulls()
+    last_day = known.sort()[-1].date() if len(known) else datetime(2023, 12, 31).date()
+    start = datetime.combine(last_day + timedelta(days=1), time(), ZoneInfo(settings.timezone))
+    scheduled = schedule(articles, start, settings.days, settings.slate_size)
+    slates = random_slates(readers, scheduled, settings.slate_size, seed)
+    slates = slates.with_columns(scored=DAY.eq(DAY.max()), remembers=True)
+    used = articles_for(article_ids(real, slates), articles)
+    return Study(used, real, slates, traffic_of(real), real, scheduled, notes)
+
+
+def panel(log: pl.DataFrame, size: int) -> pl.DataFrame:
+    """The users with the lowest hashes, so that the same ones are chosen night after night."""
+    users = log.select(pl.col("user_id").unique())
+    return users.sort(pl.Series(mix("panel", keys(users["user_id"])))).head(size)
+
+
+def traffic_of(*logs: pl.DataFrame) -> pl.DataFrame:
+    shown = pl.concat(log.select(*IMPRESSION, "candidates") for log in logs).unique(IMPRESSION)
+    early = pl.int_range(pl.len()).over(pl.col("time").dt.epoch("s") // 60) < TRAFFIC_PER_MINUTE
+    return shown.sort("time", "user_id", "impression_id").filter(early).select("time", "candidates")
+
+
+def check_articles(log: pl.DataFrame, path: str, articles: pl.DataFrame, news: str) -> list[str]:
+    """Notes on the articles of `log` that are unknown. Too many mean that the files do not belong together."""
+    unknown = ~pl.col("article_id").is_in(articles["article_id"].implode())
+    shown = log.lazy().select("impression_id", article_id="candidates").explode("article_id")
+    missing = shown.filter(unknown).collect()
+    distinct, share = (
+        missing["article_id"].n_unique(),
+        missing.height / max(log["candidates"].list.len().sum(), 1),
+    )
+    if share > (MAX_UNKNOWN if distinct > 5 else 0.5):
+        impression, article = missing.row(0)
+        raise InputError(
+            f"{path}, impression {impression}: article {article} is not in {news}, nor are {share:.0%} of all "
+            "candidates. Is the news file from another edition, split or day?"
+        )
+    unread = flat(log["history"]).unique().to_frame("article_id").filter(unknown).height
+    notes = {
+        f"{distinct:,} articles shown in {path} are not in {news}; they stay in their slates, with no text.": distinct,
+        f"{unread:,} articles in the histories of {path} are not in {news}.": unread,
+    }
+    return [note for note, count in notes.items() if count]

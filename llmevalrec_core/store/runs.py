@@ -1,0 +1,23 @@
+"""The store's list of finished runs."""
+
+import json
+import uuid
+from datetime import UTC, datetime
+from typing import Any
+
+from llmevalrec_core.settings.base import RunSettings
+from llmevalrec_core.store import open_store
+from llmevalrec_core.store.results import FORMAT
+
+
+def record_run(command: str, settings: RunSettings, summary: dict[str, Any]) -> None:
+    finished = datetime.now(UTC)
+    manifest = {
+        "format": FORMAT,
+        "command": command,
+        "finished": finished.isoformat(),
+        "settings": settings.model_dump(mode="json"),
+        "summary": summary,
+    }
+    name = f"runs/{finished:%Y%m%dT%H%M%S}-{command}-{uuid.uuid4().hex[:8]}.json"
+    open_store(settings.store).put(name, json.dumps(manifest).encode())

@@ -1,0 +1,1 @@
+"""What can be read off a headline with no call to Claude: its meaning, its words, its topic, its names."""

@@ -1,0 +1,66 @@
+"""Sentence embeddings on ONNX, cached per text."""
+
+import json
+import threading
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import polars as pl
+
+from llmevalrec_core.arrays import Floats
+from llmevalrec_core.chance import keys
+from llmevalrec_core.errors import ModelError
+from llmevalrec_core.store import Store
+from llmevalrec_core.store.results import digest
+from llmevalrec_core.store.segments import Segments
+
+if TYPE_CHECKING:
+    from fastembed import TextEmbedding
+
+SEGMENT = 5000
+"""Texts in a cache segment, and so the most that an interrupted run embeds again."""
+
+_loading = threading.Lock()
+
+
+def embed(texts: pl.Series, model: str, store: Store) -> Floats:
+    """A unit vector per text, and zeros for an empty one."""
+    segments = Segments(store, f"embeddings/{digest(model)}")
+    wanted = pl.DataFrame({"key": keys(texts), "text": texts})
+    parts = segments.find(wanted["key"].unique())
+    missing = wanted.join(pl.concat(parts), on="key", how="anti") if parts else wanted
+    # Texts of like length share a batch, so that little of it is padding.
+    for rows in missing.unique("key").sort(pl.col("text").str.len_chars(), "key").iter_slices(SEGMENT):
+        parts.append(rows.select("key", vector=pl.Series(_encode(rows["text"].to_list(), model))))
+        segments.add(parts[-1])
+    vectors: Floats = wanted.join(pl.concat(parts), on="key", maintain_order="left")["vector"].to_numpy()
+    return np.where((texts != "").to_numpy()[:, None], vectors, 0).astype(np.float32)
+
+
+def _encode(texts: Sequence[str], model: str) -> Floats:
+    with _loading:
+        encoder = _load(model)
+    vectors = np.array(list(encoder.embed(texts, batch_size=32)), dtype=np.float32)
+    # Half precision halves the cache and moves a cosine by under 0.001.
+    unit: Floats = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float16)
+    return unit
+
+
+@cache
+def _load(model: str) -> "TextEmbedding":
+    from fastembed import TextEmbedding
+    from fastembed.common.model_description import ModelSource, PoolingType
+    from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
+
+    try:
+        if model.lower() not in {known["model"].lower() for known in TextEmbedding.list_supported_models()}:
+            config = try_to_load_from_cache(model, "config.json") or hf_hub_download(model, "config.json")
+            width = json.loads(Path(config).read_bytes())["hidden_size"]
+            TextEmbedding.add_custom_model(model, PoolingType.MEAN, True, ModelSource(hf=model), width)
+        return TextEmbedding(model, cache_dir=constants.HF_HUB_CACHE)
+    except Exception as error:  # The hub, fastembed and onnxruntime share no error type.
+        cause = str(error).strip().partition("\n")[0]
+        raise ModelError(f"Cannot load the embedding model {model!r}: {cause}") from error

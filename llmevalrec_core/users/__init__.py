@@ -1,0 +1,1 @@
+"""Readers: what they like, how much they click, and what they remember."""
