@@ -1,0 +1,74 @@
+"""The `llmevalrec` command."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from typing import Any
+
+from flows.commands import Command, all_commands
+from flows.options import add_options, read_settings
+from flows.terminal import stderr
+from llmevalrec_core.errors import IncompleteRun, InputError, LLMEvalRecError
+
+QUIET = {
+    # A failure is told once, in one line. A real server still gets the logs.
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "CRITICAL",
+    "PREFECT_SERVER_LOGGING_LEVEL": "CRITICAL",
+    "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "true",
+    "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "120",
+    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "500",
+}
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    commands = all_commands()
+    given = vars(_parser(commands).parse_args(arguments))
+    command, as_json = commands[given.pop("command")], given.pop("json")
+    for name, value in QUIET.items():
+        os.environ.setdefault(name, value)
+
+    def show(summary: dict[str, Any]) -> None:
+        print(json.dumps(summary, indent=2)) if as_json else command.show(summary)
+
+    try:
+        known = (other.settings for other in commands.values())
+        settings = read_settings(command.settings, given, given.pop("config"), known)
+        with redirect_stdout(sys.stderr):  # Users' rankers may print.
+            summary = command.run(settings)
+    except LLMEvalRecError as error:
+        if isinstance(error, IncompleteRun):
+            show(error.summary)
+        stderr.print(f"llmevalrec: {error}", style="red", soft_wrap=True)
+        return 2 if isinstance(error, InputError) else 1
+    except KeyboardInterrupt:
+        stderr.print("llmevalrec: interrupted. The same command goes on from here.")
+        return 130
+    show(summary)
+    if (out := getattr(settings, "out", None)) and not getattr(settings, "dry_run", False):
+        stderr.print(f"Results are in {out}", style="dim", soft_wrap=True)
+    return 0
+
+
+def _parser(commands: dict[str, Command[Any]]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="llmevalrec",
+        description="Find out whether a news ranker beats production before you have the traffic for an A/B test.",
+        epilog="Start with `llmevalrec demo`. Exit status: 0 done, 2 bad input or usage, 1 any other failure.",
+    )
+    choices = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    for name, command in commands.items():
+        own = choices.add_parser(name, help=command.help, description=command.help, allow_abbrev=False)
+        own.usage = f"llmevalrec {name} {command.usage} [options]".replace("  ", " ")
+        add_options(own, command.settings)
+        own.add_argument(
+            "--config", metavar="FILE", help="TOML file with any of these options. Options given here win."
+        )
+        own.add_argument("--json", action="store_true", help="Print the summary as JSON, and nothing else.")
+    return parser
+
+
+if __name__ == "__main__":
+    sys.exit(main())

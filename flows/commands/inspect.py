@@ -1,0 +1,38 @@
+"""`llmevalrec inspect`"""
+
+from typing import Any
+
+from flows.commands import Command
+from flows.terminal import show_closing, stdout, table
+from llmevalrec_core.settings.simulate import SimulateSettings
+
+
+class InspectSettings(SimulateSettings):
+    """Takes all of `simulate`'s options, so that only the command has to change."""
+
+    ranker: list[str] = []  # noqa: RUF012
+    """Rankers to check against the inputs."""
+
+
+def run(settings: InspectSettings) -> dict[str, Any]:
+    from llmevalrec_core.simulation.inspection import inspect_inputs
+
+    return inspect_inputs(settings)
+
+
+def show(summary: dict[str, Any]) -> None:
+    for name, facts in summary["inputs"].items():
+        shown = table(f"--{name}", "")
+        for fact, value in facts.items():
+            shown.add_row(fact.replace("_", " "), f"{value:,}" if isinstance(value, int | float) else str(value))
+        stdout.print(shown)
+    show_closing(summary)
+
+
+COMMAND = Command(
+    "Say what is read from the inputs of `simulate`, and what is wrong with them.",
+    "--news P [--clicks P] [--impressions P] [--ranker R...]",
+    InspectSettings,
+    run,
+    show,
+)

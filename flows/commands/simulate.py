@@ -1,0 +1,24 @@
+"""`llmevalrec simulate`"""
+
+from typing import Any
+
+from flows.commands import Command
+from flows.terminal import show_rankers
+from llmevalrec_core.settings.simulate import SimulateSettings
+
+
+def run(settings: SimulateSettings) -> dict[str, Any]:
+    from flows.simulate import simulate
+    from tasks.inputs import checked_study
+
+    checked_study(settings)  # Bad input need not wait for a Prefect server.
+    return simulate(settings)
+
+
+COMMAND = Command(
+    "Simulate readers, and say which rankers beat the first.",
+    "--news P [--clicks P] [--impressions P] --ranker R...",
+    SimulateSettings,
+    run,
+    show_rankers,
+)

@@ -1,0 +1,58 @@
+"""The part of a flow in which rankers score a simulation and are judged on it."""
+
+from dataclasses import asdict
+from typing import Any
+
+from flows.stages import gather
+from llmevalrec_core.errors import IncompleteRun, RankerError
+from llmevalrec_core.llm.usage import Usage
+from llmevalrec_core.rankers.scoring import version_of
+from llmevalrec_core.report.words import answer
+from llmevalrec_core.settings.inputs import Layout
+from llmevalrec_core.settings.simulate import SimulateSettings
+from llmevalrec_core.settings.verdicts import VerdictSettings
+from llmevalrec_core.store.results import Ref
+from tasks.evaluation import Simulation, judge_rankers, measure_ranker
+from tasks.rankers import score_slates
+
+
+def score_rankers(simulation: Simulation, settings: SimulateSettings) -> dict[str, Ref | RankerError]:
+    shared = simulation.scene, simulation.simulated, simulation.real, Layout.within(settings), settings.seed
+    futures = {
+        spec.name: score_slates.submit(settings.store, spec, version_of(spec), *shared) for spec in settings.rankers
+    }
+    scores: dict[str, Ref | RankerError] = {}
+    for name, future in futures.items():
+        try:
+            scores[name] = future.result()
+        except RankerError as error:
+            scores[name] = error
+    return scores
+
+
+def evaluate(
+    simulation: Simulation, scores: dict[str, Ref | RankerError], usage: Usage, settings: SimulateSettings
+) -> dict[str, Any]:
+    """The run's summary."""
+    store, study = settings.store, simulation.scene.study.facts
+    scored = [result for result in scores.values() if isinstance(result, Ref)]
+    measured = gather("Measuring", [measure_ranker.submit(store, own, simulation) for own in scored])
+    results, baseline = list(zip(scored, measured, strict=True)), next(iter(scores))
+    figures = judge_rankers(store, simulation, results, baseline, VerdictSettings.within(settings), settings.seed).facts
+    rankers = {name: figures["rankers"].get(name) or {"error": str(result)} for name, result in scores.items()}
+    summary = figures | {"rankers": rankers, "llm": asdict(usage)}
+    return {
+        "answer": answer(summary),
+        **simulation.facts,
+        "metric": settings.metric,
+        **{name: study[name] for name in ("protocol", "days", "users")},
+        "notes": [*filter(None, [settings.note]), *study["notes"]],
+        **summary,
+    }
+
+
+def require_all_rankers(summary: dict[str, Any]) -> dict[str, Any]:
+    """Fails a run in which a ranker did, once the others' results are out."""
+    if errors := [f"{name}: {own['error']}" for name, own in summary["rankers"].items() if "error" in own]:
+        raise IncompleteRun(f"A ranker failed. {' '.join(errors)}", summary)
+    return summary

@@ -1,0 +1,60 @@
+"""Measuring rankers, and judging them."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import polars as pl
+
+from llmevalrec_core.data.slates import Slates
+from llmevalrec_core.evaluation.breakdown import top_variety
+from llmevalrec_core.evaluation.evidence import Measured, Outcomes
+from llmevalrec_core.evaluation.summary import Contestant, Trial, count_impressions, summarize
+from llmevalrec_core.settings.verdicts import VerdictSettings
+from llmevalrec_core.store.results import Ref, Result
+from tasks.loading import Scene, load_scored, load_study, load_world
+from tasks.step import step
+
+
+@dataclass(frozen=True)
+class Simulation:
+    """The references to a finished simulation."""
+
+    scene: Scene
+    real: Ref
+    simulated: Ref
+    last_day: Ref
+    facts: dict[str, Any]
+    """What the summary says about the agent."""
+
+
+@step("Measure {scores.facts[name]}")
+def measure_ranker(store: str, scores: Ref, simulation: Simulation) -> Result:
+    outcomes, scored = load_scored(simulation.simulated), scores.table("simulated")["score"].to_numpy()
+    measured = outcomes.measure(scored)
+    metrics = pl.DataFrame({"expected": measured.expected, "clicked": measured.clicked})
+    variety = top_variety(Slates(outcomes.log, load_world(simulation.scene).catalogue), scored)
+    return Result({"metrics": metrics}, {"variety": variety})
+
+
+@step("Judge the rankers")
+def judge_rankers(
+    store: str,
+    simulation: Simulation,
+    results: list[tuple[Ref, Ref]],
+    baseline: str,
+    settings: VerdictSettings,
+    seed: int,
+) -> Result:
+    """`results` holds each ranker's scores and measurements."""
+    study, simulated = load_study(simulation.scene.study), load_scored(simulation.simulated)
+    real = Outcomes(simulation.real.table("log"))
+    trial = Trial(simulated, real, simulation.simulated.table("grades"), study.is_logged)
+    contestants = {scores.facts["name"]: _contestant(scores, measured) for scores, measured in results}
+    summary = summarize(trial, contestants, baseline, settings, seed)
+    variety = {scores.facts["name"]: measured.facts["variety"] for scores, measured in results}
+    return Result(facts=summary | {"impressions": count_impressions(study.slates, simulated), "variety": variety})
+
+
+def _contestant(scores: Ref, measured: Ref) -> Contestant:
+    expected, clicked = (column.to_numpy() for column in measured.table("metrics"))
+    return Contestant(Measured(expected, clicked), scores.table("real")["score"].to_numpy())

@@ -1,0 +1,58 @@
+"""Large results that many tasks of a process share."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+from functools import lru_cache, wraps
+from typing import TypeVar, cast
+
+import polars as pl
+
+from llmevalrec_core.data.catalogue import Catalogue
+from llmevalrec_core.evaluation.evidence import Outcomes
+from llmevalrec_core.simulation.study import Study
+from llmevalrec_core.simulation.world import World
+from llmevalrec_core.store.results import Ref
+
+Loader = TypeVar("Loader", bound=Callable[..., object])
+
+
+@dataclass(frozen=True)
+class Scene:
+    """The references from which a `World` is made."""
+
+    study: Ref
+    articles: Ref
+
+
+def shared(load: Loader) -> Loader:
+    """Loads once however many threads ask, and keeps the last few."""
+    cached, lock = lru_cache(maxsize=3)(load), threading.Lock()
+
+    @wraps(load)
+    def locked(*args: object) -> object:
+        with lock:
+            return cached(*args)
+
+    return cast(Loader, locked)
+
+
+@shared
+def load_table(ref: Ref, name: str) -> pl.DataFrame:
+    return ref.table(name)
+
+
+@shared
+def load_study(ref: Ref) -> Study:
+    tables = {field.name: ref.table(field.name) for field in fields(Study) if field.type is pl.DataFrame}
+    return Study(**tables, notes=ref.facts["notes"])
+
+
+@shared
+def load_world(scene: Scene) -> World:
+    return World(load_study(scene.study), Catalogue(scene.articles.table("articles")))
+
+
+@shared
+def load_scored(simulated: Ref) -> Outcomes:
+    return Outcomes(simulated.table("log").filter("scored"))
