@@ -48,6 +48,11 @@ class Slates:
         """A random number that is the same for this candidate whichever other slates are present."""
         return uniform(purpose, seed, self._keys)
 
+    def in_order_of(self, scores: Floats, seed: int) -> Ints:
+        """The indexes that sort each slate by falling score, with ties broken at random."""
+        shuffled = self.groups.best_first(self.uniform("ties", seed))
+        return shuffled[self.groups.best_first(scores[shuffled])]
+
     @cached_property
     def _keys(self) -> Keys:
         impressions = mix(keys(self.log["user_id"]), keys(self.log["impression_id"]), seconds(self.log["time"]))

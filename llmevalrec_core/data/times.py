@@ -1,6 +1,7 @@
 """Times, as logs and spreadsheets spell them."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from itertools import product
 
 import polars as pl
@@ -36,6 +37,11 @@ def times(rows: pl.DataFrame, name: str, layout: Layout, *, month_first: bool = 
     cause = f"{name} {{{name}!r}} is not a time in {layout.timezone}. Write 2024-04-03 09:30:00, or set --time-format"
     reject(rows, column.is_not_null() & parsed.is_null(), cause)
     return parsed.alias(name)
+
+
+def before(column: pl.Series, moment: datetime) -> pl.Series:
+    """A moment with no offset is in the column's time zone."""
+    return column < _in_zone(pl.Series([moment]), getattr(column.dtype, "time_zone", "UTC"))
 
 
 def _from_text(rows: pl.DataFrame, text: pl.Series, layout: Layout, month_first: bool) -> pl.Series:

@@ -40,9 +40,7 @@ def by_day_and_segment(log: pl.DataFrame, values: Mapping[str, Floats], weights:
 def top_variety(slates: Slates, scores: Floats) -> dict[str, float]:
     """The variety of a ranker's first five. Ties are broken at random."""
     groups = slates.groups
-    shuffled = groups.best_first(slates.uniform("ties", 0))
-    order = shuffled[groups.best_first(scores[shuffled])]
-    top = slates.articles[order[groups.place < TOP]]
+    top = slates.articles[slates.in_order_of(scores, 0)[groups.place < TOP]]
     return variety(Groups(groups.sizes.clip(max=TOP)), top, slates.catalogue.vectors, len(np.unique(slates.articles)))
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from llmevalrec_core.evaluation.estimates import Estimate, Estimator
 from llmevalrec_core.evaluation.evidence import Evidence
-from llmevalrec_core.evaluation.intervals import critical_value, interval, verdict
+from llmevalrec_core.evaluation.intervals import critical_value, interval, number, verdict
 from llmevalrec_core.evaluation.metrics import METRICS
 from llmevalrec_core.settings.verdicts import Metric
 
@@ -44,8 +44,8 @@ def _figure(estimate: Estimate, column: int, value: float, comparisons: int = 1,
     centre, margin = estimate.centre[column], estimate.margin(comparisons)[column]
     return {
         **interval(value, margin, lowest, centre=centre),
-        "simulated": _number(estimate.simulated[column]),
-        "observed": _number(estimate.observed.value[column]),
+        "simulated": number(estimate.simulated[column]),
+        "observed": number(estimate.observed.value[column]),
         "basis": estimate.basis,
     }
 
@@ -60,7 +60,3 @@ def _more_impressions(estimator: Estimator, difference: Estimate, column: int, g
         usable = real.clicks.chance if real.clicks.chance.any() else estimator.simulated.expected.chance
         more = (np.nan_to_num(difference.spread[column], nan=0.4) / wanted_error) ** 2 / usable.mean()
     return int(float(f"{max(more, 10):.2g}"))
-
-
-def _number(value: float) -> float | None:
-    return None if np.isnan(value) else float(value)

@@ -82,6 +82,11 @@ def interval(value: float, margin: float, lowest: float = 0, *, centre: float | 
     return dict(zip(["value", "low", "high"], ends.tolist(), strict=True))
 
 
+def number(value: float) -> float | None:
+    """JSON has no NaN."""
+    return None if np.isnan(value) else float(value)
+
+
 def verdict(low: float | None, high: float | None) -> Verdict:
     """On a difference with this interval."""
     if low is not None and low > ROUNDING:

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from llmevalrec_core.arrays import Floats, Groups
+from llmevalrec_core.data.times import before
 from llmevalrec_core.evaluation.breakdown import by_day_and_segment
 from llmevalrec_core.evaluation.comparisons import compare, figures
 from llmevalrec_core.evaluation.estimates import Estimator
@@ -69,10 +70,9 @@ def summarize(
 
 def unseen_only(scores: Floats, log: pl.DataFrame, trained_until: datetime | None) -> Floats:
     """NaN in the impressions whose clicks the ranker may have been trained on."""
-    if trained_until is None or log.is_empty():
+    if trained_until is None:
         return scores
-    until = trained_until if trained_until.tzinfo else trained_until.replace(tzinfo=log["time"][0].tzinfo)
-    seen = log["time"].dt.epoch("us").to_numpy() < until.timestamp() * 1e6
+    seen = before(log["time"], trained_until).to_numpy()
     return np.where(Groups.of(log["candidates"]).spread(seen), np.nan, scores)
 
 

@@ -65,6 +65,14 @@ def intervals(rows: Mapping[str, Mapping[str, Any]], axis: str, zero: bool = Tru
     return chart
 
 
+def bars(values: Mapping[str, float], axis: str) -> Chart:
+    with drawing(height=0.8 + 0.3 * len(values)) as chart:
+        chart.axes.barh(range(len(values)), list(values.values()), height=0.6, color=PALETTE[0])
+        chart.axes.set_yticks(range(len(values)), [_short(name) for name in values])
+        chart.axes.set(xlabel=axis, ylim=(len(values) - 0.5, -0.5))
+    return chart
+
+
 def lines(steps: Sequence[str], series: Mapping[str, Sequence[float]], axis: str) -> Chart:
     with drawing(height=max(3, 0.25 * len(series))) as chart:
         drawn = [

@@ -6,7 +6,7 @@ import polars as pl
 
 from llmevalrec_core.report import charts
 from llmevalrec_core.report.page import render
-from llmevalrec_core.report.words import METRIC_NAMES, as_markdown_text, remark, signed
+from llmevalrec_core.report.words import METRIC_NAMES, as_markdown_text, remark, signed, validation_record
 
 READERS = 4
 LINES = 6
@@ -20,6 +20,7 @@ def simulation_page(summary: dict[str, Any], log: pl.DataFrame, articles: pl.Dat
         readers=_readers(log.filter("scored"), articles),
         metric_names=METRIC_NAMES,
         remark=remark,
+        validation_record=validation_record,
     )
 
 
@@ -48,7 +49,21 @@ def _charts(summary: dict[str, Any]) -> dict[str, charts.Chart | str]:
     if len(days) > 1 and summary["variety"]:
         series = {name: [day["rankers"][name] for day in days.values()] for name in summary["variety"]}
         drawn["days"] = charts.lines(list(days), series, metric)
-    return drawn
+    return drawn | (_validation_charts(summary) if "validation" in summary else {})
+
+
+def _validation_charts(summary: dict[str, Any]) -> dict[str, charts.Chart | str]:
+    metric, name = summary["metric"], METRIC_NAMES[summary["metric"]]
+    figures = [own[metric] for own in summary["rankers"].values() if own.get(metric, {}).get("actual") is not None]
+    points = {
+        title: [(own["actual"], own[end]) for own in figures]
+        for title, end in {"best estimate": "value", "simulated": "simulated"}.items()
+    }
+    orders = {title: own[metric]["spearman"] or 0 for title, own in summary["validation"]["agreement"].items()}
+    return {
+        "agreement": charts.against_diagonal(points, f"Real {name}", f"Estimated {name}") if figures else "",
+        "simulators": charts.bars(orders, f"Spearman correlation with the real order by {name}"),
+    }
 
 
 def _readers(log: pl.DataFrame, articles: pl.DataFrame) -> list[dict[str, Any]]:

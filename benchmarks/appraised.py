@@ -1,0 +1,52 @@
+"""The statistics of a run without its orchestration, for benchmarks that repeat it hundreds of times."""
+
+from dataclasses import dataclass, replace
+
+import polars as pl
+
+from llmevalrec_core.agents.calibration import Calibration, select
+from llmevalrec_core.agents.embedded import EmbeddedAgent
+from llmevalrec_core.data.past import ClickRecord, Past
+from llmevalrec_core.data.slates import Slates
+from llmevalrec_core.evaluation.evidence import Outcomes
+from llmevalrec_core.evaluation.summary import Contestant, Trial, summarize
+from llmevalrec_core.settings.verdicts import VerdictSettings
+from llmevalrec_core.simulation.day import click
+from llmevalrec_core.simulation.study import traffic_of
+from llmevalrec_core.users.profiles import ENGAGEMENT
+
+
+def past_of(log, catalogue):
+    clicks = ClickRecord(log, catalogue)
+    return Past(catalogue, traffic_of(log), clicks, clicks)
+
+
+@dataclass(frozen=True)
+class Appraised:
+    """A labelled log, with the agent's signals and the rankers' scores for all of it."""
+
+    slates: Slates
+    signals: pl.DataFrame
+    scores: dict
+
+    @classmethod
+    def of(cls, log, past, scores):
+        slates = Slates(log.with_columns(ENGAGEMENT, scored=True, remembers=False), past.catalogue)
+        return cls(slates, EmbeddedAgent(past).appraise(slates), scores)
+
+    def part(self, wanted):
+        rows = self.slates.groups.spread(wanted.to_numpy())
+        return Appraised(*select(self.slates, self.signals, wanted), {n: own[rows] for n, own in self.scores.items()})
+
+    def with_signals(self, **signals):
+        return replace(self, signals=self.signals.with_columns(**signals))
+
+
+def simulate(real, hidden, seed, settings=VerdictSettings()):  # noqa: B008
+    """Calibrates on `real` and simulates `hidden`: the summary, and the simulated outcomes."""
+    calibration = Calibration.fit(real.slates, real.signals)
+    held_out = real.slates.groups.nest(calibration.probabilities(real.slates, real.signals))
+    simulated = Outcomes(click(hidden.slates, hidden.signals, calibration, seed))
+    trial = Trial(simulated, Outcomes(real.slates.log.with_columns(probability=held_out)), hidden.signals, True)
+    contestants = {name: Contestant(simulated.measure(own), real.scores[name]) for name, own in hidden.scores.items()}
+    return summarize(trial, contestants, next(iter(contestants)), settings, seed), simulated
