@@ -16,20 +16,18 @@ import numpy as np
 import polars as pl
 
 from llmevalrec_core.arrays import Flags, Floats
-from llmevalrec_core.data.tables import DAY
-from llmevalrec_core.evaluation.evidence import Evidence, Measured, Outcomes
+from llmevalrec_core.evaluation.drift import Drift
+from llmevalrec_core.evaluation.evidence import Evidence, Outcomes
 from llmevalrec_core.evaluation.intervals import Mean, Resampler, critical_value
+from llmevalrec_core.evaluation.mixtures import posterior
 
 MIN_REAL_USERS = 10
 """Fewer users with a click cannot correct anything."""
 SIMULATOR_ERROR = 0.1
 """Of a figure that no real click corrects. In AUC it comes to about 0.03."""
 GAP_SCALES = np.array([0.03, 0.06, 0.12, 0.24, 0.48])
-GAP_PRIOR = np.array([0.25, 0.35, 0.25, 0.1, 0.05])
+GAP_PRIOR = np.array([0.3, 0.2, 0.2, 0.2, 0.1])
 """The gap is small as a rule, and large for a ranker that knows what the agent cannot see."""
-DRIFT_SCALES = np.array([0.02, 0.04, 0.08, 0.16, 0.32])
-DRIFT_PRIOR = np.array([0.45, 0.4, 0.12, 0.025, 0.005])
-"""How far the gap moves from day to day."""
 
 Basis = Literal["corrected", "simulated"]
 
@@ -93,31 +91,12 @@ class Estimator:
         spread = np.fmax(spread, _spread(evidence.simulated.clicked))
         measured = ~np.isnan(real.clicked[:, 0])
         doubt = sum((doubt[measured].mean(axis=0) ** 2 for doubt in real.doubts), np.zeros_like(spread))
-        noise = gap.error**2 + doubt + self._drift(real, measured, spread)
-        kept = _share_to_keep(gap.value, gap.error**2 + doubt, spread) if self.trusted else 1
+        in_real, between = (drift * spread**2 for drift in self._drift.variance(real))
+        noise = gap.error**2 + doubt
+        kept = _share_to_keep(gap.value, noise + np.minimum(in_real, between), spread) if self.trusted else 1
         value, centre = base.value + kept * gap.value, base.value + gap.value
-        error = np.sqrt(np.nan_to_num(base.error) ** 2 + noise)
+        error = np.sqrt(np.nan_to_num(base.error) ** 2 + noise + between)
         return Estimate("corrected", value, centre, error, gap.users, spread, simulated.value, observed)
-
-    def _drift(self, real: Measured, measured: Flags, spread: Floats) -> Floats:
-        """The variance that comes from the real log's days not being the simulated ones."""
-        days, day = np.unique(self._real_days[measured], return_inverse=True)
-        counts, gaps = np.bincount(day), (real.clicked - real.expected)[measured] / spread
-        daily = np.column_stack([np.bincount(day, column) / counts for column in gaps.T])
-        # The likelihood of each scale, with the mean gap integrated out. Axes: scale, day, metric.
-        precision = 1 / (DRIFT_SCALES[:, None, None] ** 2 + 1 / counts[:, None])
-        total = precision.sum(axis=1, keepdims=True)
-        misfit = precision * (daily - (precision * daily).sum(axis=1, keepdims=True) / total) ** 2
-        log_likelihood = ((np.log(precision) - misfit).sum(axis=1) - np.log(total[:, 0])) / 2
-        scale = DRIFT_SCALES**2 @ _posterior(DRIFT_PRIOR, log_likelihood)
-        # Each day's drift enters by how much more of one log than of the other falls on it.
-        all_days = np.concatenate([days, self._simulated_days])
-        shares = np.concatenate(
-            [counts / counts.sum(), np.full(len(all_days) - len(days), -1 / len(self._simulated_days))]
-        )
-        mismatch = (np.bincount(all_days - all_days.min(), shares) ** 2).sum()
-        variance: Floats = scale * spread**2 * mismatch
-        return variance
 
     @cached_property
     def _grounded(self) -> Flags:
@@ -133,12 +112,8 @@ class Estimator:
         return Resampler(self.real.log["user_id"], self.seed)
 
     @cached_property
-    def _simulated_days(self) -> Floats:
-        return self.simulated.log.select(DAY.to_physical()).to_series().to_numpy()
-
-    @cached_property
-    def _real_days(self) -> Floats:
-        return self.real.log.select(DAY.to_physical()).to_series().to_numpy()
+    def _drift(self) -> Drift:
+        return Drift(self.real, self.simulated)
 
 
 def _spread(values: Floats) -> Floats:
@@ -151,11 +126,5 @@ def _share_to_keep(gap: Floats, noise: Floats, spread: Floats) -> Floats:
     """The posterior mean of the true gap, as a share of the measured one."""
     signal = (GAP_SCALES[:, None] * spread) ** 2
     log_likelihood = -(np.log(signal + noise) + gap**2 / (signal + noise)) / 2
-    share: Floats = (_posterior(GAP_PRIOR, log_likelihood) * signal / (signal + noise)).sum(axis=0)
+    share: Floats = (posterior(GAP_PRIOR, log_likelihood) * signal / (signal + noise)).sum(axis=0)
     return share
-
-
-def _posterior(prior: Floats, log_likelihood: Floats) -> Floats:
-    odds = prior[:, None] * np.exp(log_likelihood - log_likelihood.max(axis=0))
-    posterior: Floats = odds / odds.sum(axis=0)
-    return posterior

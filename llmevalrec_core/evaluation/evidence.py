@@ -1,7 +1,7 @@
 """Everything that is measured about a ranker, impression by impression."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
@@ -38,7 +38,7 @@ class Outcomes:
 
     def measure(self, scores: Floats) -> "Measured":
         ranking = Ranking(self.slates, scores)
-        return Measured(self.expected.metrics(ranking), self.clicks.metrics(ranking))
+        return Measured(self.expected.metrics(ranking), self.clicks.metrics(ranking), ranking.standing())
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,16 @@ class Measured:
     """Under the agent's probabilities."""
     clicked: Floats
     """On the log's clicks."""
+    standing: Floats = field(default_factory=lambda: np.empty(0))
+    """Of each candidate of the real log: its rank, from -1/2 (last) to 1/2 (first)."""
     doubts: tuple[Floats, ...] = ()
     """Errors that `clicked` may have in all impressions at once, each of one standard deviation."""
 
     def __sub__(self, other: Self) -> "Measured":
         doubts = tuple(mine - theirs for mine, theirs in zip(self.doubts, other.doubts, strict=True))
-        return Measured(self.expected - other.expected, self.clicked - other.clicked, doubts)
+        return Measured(
+            self.expected - other.expected, self.clicked - other.clicked, self.standing - other.standing, doubts
+        )
 
     def only_where(self, other: Self) -> Self:
         """Without the impressions that `other` lacks."""
@@ -80,5 +84,5 @@ def measure_real(
     effect = PositionEffect.fit(real.log, scores.values(), position_bias)
     for name, own in measured.items():
         flattery, doubts = effect.flattery(Ranking(real.slates, scores[name]))
-        measured[name] = Measured(own.expected, own.clicked - flattery, tuple(doubts))
+        measured[name] = replace(own, clicked=own.clicked - flattery, doubts=tuple(doubts))
     return measured, effect

@@ -38,6 +38,13 @@ class Ranking:
         opens_run[1:] |= ranked[1:] != ranked[:-1]
         self.ties = Groups(np.diff(np.flatnonzero(opens_run), append=len(scores)))
 
+    def standing(self) -> Floats:
+        """Each candidate's rank, from -1/2 (last) to 1/2 (first), in the slate's own order."""
+        ranks = np.empty(len(self.order))
+        ranks[self.order] = self.ties.spread(self.ties.mean(self.slates.place))
+        standing: Floats = 0.5 - ranks / self.slates.spread((self.slates.sizes - 1).clip(1))
+        return standing
+
     def gains(self, places: Ints) -> Floats:
         """Of the items at these indexes of the sorted array: a row each for auc, mrr and the two ndcgs."""
         run, slate = self.ties.owner[places], self.slates.owner[places]

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 
+from llmevalrec_core.arrays import Floats
 from llmevalrec_core.store import Store
 from llmevalrec_core.text.embeddings import embed
 from llmevalrec_core.text.topics import DESCRIPTIONS, nearest_topics
@@ -15,7 +16,18 @@ def annotate(articles: pl.DataFrame, embedder: str, store: Store) -> pl.DataFram
     vectors, sections, descriptions = np.split(embed(texts, embedder, store), [articles.height, 2 * articles.height])
     entities = pl.col("entities")
     return articles.with_columns(
-        pl.Series("vector", vectors).cast(pl.Array(pl.Float16, vectors.shape[1])),
+        pl.Series("vector", _distinctive(vectors, descriptions)).cast(pl.Array(pl.Float16, vectors.shape[1])),
         nearest_topics(vectors + sections / 4, descriptions),
         entities=pl.when(entities.list.len() > 0).then(entities).otherwise(names(pl.col("title"))),
     )
+
+
+def _distinctive(vectors: Floats, descriptions: Floats) -> Floats:
+    """Takes out what all news has in common, or a bland headline would be near to every history.
+
+    The topics stand for all news. The catalogue's own mean would let later articles move earlier features.
+    """
+    centred = vectors - descriptions.mean(axis=0) / 2
+    has_text = vectors.any(axis=1, keepdims=True)
+    unit: Floats = centred / np.linalg.norm(centred, axis=1, keepdims=True) * has_text
+    return unit

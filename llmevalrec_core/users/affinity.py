@@ -6,7 +6,7 @@ from scipy import sparse
 from llmevalrec_core.arrays import Floats, Ints
 from llmevalrec_core.data.slates import Slates
 
-SHARPNESS = 8
+SHARPNESS = 6
 
 
 def similarities(slates: Slates) -> tuple[Floats, Floats]:

@@ -1,0 +1,84 @@
+"""How far a ranker's gap to the simulator moves from day to day.
+
+A log has few days but many stories, and days differ because their stories do: one that draws more clicks than the
+agent expects lifts every ranker that put it first. So the drift is read off how the agent's errors cluster by
+article, and the spread between the days themselves then scales it.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from llmevalrec_core.arrays import Flags, Floats, Ints, flat
+from llmevalrec_core.data.tables import DAY
+from llmevalrec_core.evaluation.evidence import Measured, Outcomes
+from llmevalrec_core.evaluation.mixtures import posterior
+
+# Drifts are in units of a metric's spread between impressions.
+USUAL = 0.045
+"""Stands in for what few clicks cannot show."""
+USUAL_WEIGHT = 100
+"""In impressions."""
+LEAST = 0.015
+LASTING = 0.1
+"""The share of a day's drift, as a variance, that stays: next week's stories differ more than tomorrow's."""
+FACTORS = np.array([0.5, 0.72, 1.1, 2.2, 4.5, 9])
+"""Mostly under 1, because a story runs for more than one day."""
+FACTOR_PRIOR = np.array([0.5, 0.42, 0.07, 0.009, 0.001, 0.0001])
+
+
+@dataclass(frozen=True, eq=False)
+class Drift:
+    real: Outcomes
+    simulated: Outcomes
+
+    def variance(self, real: Measured) -> tuple[Floats, Floats]:
+        """Per metric: what the drift adds to the real log's mean gap, and to its distance from the simulated days'."""
+        measured = ~np.isnan(real.clicked[:, 0])
+        days, day = np.unique(self._real_days[measured], return_inverse=True)
+        counts = np.bincount(day)
+        shares = counts / counts.sum()
+        daily = self._daily(real, measured, day, self._of_stories(real, measured, 1 / (shares @ shares)))
+        # Each day enters by how much more of one log than of the other falls on it.
+        simulated = self._simulated_days
+        surplus = np.bincount(np.r_[days, simulated], np.r_[shares, np.full(len(simulated), -1 / len(simulated))])
+        apart = abs(simulated.mean() - shares @ days)
+        return daily * (shares @ shares), daily * (surplus @ surplus + LASTING * apart)
+
+    def _of_stories(self, real: Measured, measured: Flags, days: float) -> float:
+        """The variance of a day's gap, from the products of errors that share an article."""
+        slates, clicks = self.real.slates, self.real.clicks
+        expected = self.real.probabilities / slates.spread(slates.sum(self.real.probabilities))
+        surprise = clicks.clicked / slates.spread(clicks.counts.clip(1)) - expected
+        errors = surprise * (real.standing - slates.spread(slates.sum(expected * real.standing)))
+        errors = np.where(slates.spread(measured), errors, 0)
+        count, spread = measured.sum(), real.clicked[measured, 0].var() + 1e-12
+        shared = ((np.bincount(self._articles, errors) ** 2).sum() - errors @ errors) / count**2 * days / spread
+        return max(float(np.average([shared, USUAL**2], weights=[count, USUAL_WEIGHT])), LEAST**2)
+
+    def _daily(self, real: Measured, measured: Flags, day: Ints, of_stories: float) -> Floats:
+        """That variance, scaled by how much the days' mean gaps really differ."""
+        counts, gaps = np.bincount(day), (real.clicked - real.expected)[measured]
+        gaps = gaps / gaps.std(axis=0).clip(1e-12)
+        means = np.column_stack([np.bincount(day, column) / counts for column in gaps.T])
+        # The likelihood of each factor, with the overall mean integrated out. Axes: factor, day, metric.
+        variances = FACTORS**2 * of_stories
+        precision = 1 / (variances[:, None, None] + 1 / counts[:, None])
+        total = precision.sum(axis=1, keepdims=True)
+        misfit = precision * (means - (precision * means).sum(axis=1, keepdims=True) / total) ** 2
+        log_likelihood = ((np.log(precision) - misfit).sum(axis=1) - np.log(total[:, 0])) / 2
+        daily: Floats = variances @ posterior(FACTOR_PRIOR, log_likelihood)
+        return daily
+
+    @cached_property
+    def _articles(self) -> Ints:
+        return flat(self.real.log["candidates"]).rank("dense").to_numpy()
+
+    @cached_property
+    def _real_days(self) -> Ints:
+        return self.real.log.select(DAY.to_physical()).to_series().to_numpy()
+
+    @cached_property
+    def _simulated_days(self) -> Ints:
+        return self.simulated.log.select(DAY.to_physical()).to_series().to_numpy()
