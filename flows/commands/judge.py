@@ -1,0 +1,24 @@
+"""`llmevalrec judge`"""
+
+from typing import Any
+
+from flows.commands import Command
+from flows.dialogue_terminal import show_systems
+from llmevalrec_core.settings.dialogues import JudgeSettings
+
+
+def run(settings: JudgeSettings) -> dict[str, Any]:
+    from flows.judge import judge
+    from tasks.judging import checked_dialogues
+
+    checked_dialogues(settings)  # Bad input need not wait for a Prefect server.
+    return judge(settings)
+
+
+COMMAND = Command(
+    "Have Claude score dialogues with recommenders, and say which systems beat the first.",
+    "--dialogues P",
+    JudgeSettings,
+    run,
+    show_systems,
+)

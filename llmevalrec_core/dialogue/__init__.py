@@ -1,0 +1,1 @@
+"""CoRE (Chen et al.): judging conversational recommenders, and simulating dialogues with them."""

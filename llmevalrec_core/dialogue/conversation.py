@@ -1,0 +1,51 @@
+"""Simulated dialogues: a system and the seeker take turns."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from llmevalrec_core.dialogue.dialogues import Dialogue, Turn
+from llmevalrec_core.dialogue.scores import BASELINES
+from llmevalrec_core.dialogue.seeker import Lapse, Seeker, was_offered
+from llmevalrec_core.dialogue.systems import System
+from llmevalrec_core.llm.questions import Model, Question, object_of
+
+FEWEST_TURNS, MOST_TURNS = 3, 5
+PERSUASIVENESS = list(range(BASELINES["persuasiveness"] + 1))
+SCHEMA = object_of(why={"type": "string"}, score={"type": "integer", "enum": PERSUASIVENESS})
+EXAMPLE = {"why": "word " * 20, "score": 1}
+
+
+def converse(openings: Sequence[Dialogue], system: System, seeker: Seeker) -> tuple[list[Dialogue], Counter[str]]:
+    """A turn is a message and the reply to it. From the third on, a dialogue ends once a target has been offered."""
+    going, ended, lapses = list(openings), dict[str, Dialogue](), Counter[str]()
+    for turn in range(1, MOST_TURNS + 1):
+        # The system gets the messages alone: a dialogue holds its targets.
+        replies = system.reply([dialogue.messages for dialogue in going])
+        going = _extended(going, [reply or Lapse.NO_REPLY for reply in replies], lapses)
+        ended |= {own.id: own for own in going if turn == MOST_TURNS or (turn >= FEWEST_TURNS and was_offered(own))}
+        going = [dialogue for dialogue in going if dialogue.id not in ended]
+        going = _extended(going, seeker.speak(going), lapses)
+        if not going:
+            break
+    return [ended[opening.id] for opening in openings if opening.id in ended], lapses
+
+
+def with_persuasiveness(dialogues: Sequence[Dialogue], model: Model, model_name: str, prompt: str) -> list[Dialogue]:
+    """The targets are not shown, so that this measures the reasons given and recall the items."""
+    texts = (dialogue.model_copy(update={"targets": []}).shown() for dialogue in dialogues)
+    scores = model.ask([Question(model_name, prompt, text, SCHEMA, 200, _score, EXAMPLE) for text in texts])
+    return [own.model_copy(update={"persuasiveness": score}) for own, score in zip(dialogues, scores, strict=True)]
+
+
+def _extended(dialogues: list[Dialogue], turns: Sequence[Turn | Lapse], lapses: Counter[str]) -> list[Dialogue]:
+    lapses.update(turn.value for turn in turns if isinstance(turn, Lapse))
+    return [
+        dialogue.model_copy(update={"messages": [*dialogue.messages, turn]})
+        for dialogue, turn in zip(dialogues, turns, strict=True)
+        if isinstance(turn, Turn)
+    ]
+
+
+def _score(reply: Any) -> float:
+    return float(PERSUASIVENESS.index(reply["score"]))
