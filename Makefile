@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: install demo test test-all lint lock
+.PHONY: install demo test test-slow lint lock
 
 install: .venv/installed
 
@@ -17,8 +17,8 @@ demo: install
 test: install
 	$(BIN)/pytest -n 2 --dist loadfile -m "not slow"
 
-test-all: install
-	$(BIN)/pytest -n 2 --dist loadfile
+test-slow: install
+	$(BIN)/pytest -n 2 --dist loadfile -m slow
 
 lint: install
 	$(BIN)/ruff check .

@@ -16,6 +16,8 @@ from llmevalrec_core.settings.base import Settings
 
 def add_options(parser: argparse.ArgumentParser, model: type[Settings]) -> None:
     for name, field in _fields(model):
+        if name == "config":  # Every command has this option. A command that declares it is told the file's path.
+            continue
         kind, options = get_origin(field.annotation), dict[str, Any](metavar=_metavar(field))
         if field.annotation is bool:
             options = {"action": argparse.BooleanOptionalAction if field.default else "store_true"}
@@ -30,7 +32,7 @@ def read_settings(
     model: type[Settings], given: dict[str, Any], config: str | None, known: Iterable[type[Settings]]
 ) -> Settings:
     """Options win over the config file. One file serves all commands: each takes the keys that it knows."""
-    values = _read_config(config, known) if config else {}
+    values = read_config(config, known) | {"config": config} if config else {}
     values = {key: value for key, value in values.items() if key in model.model_fields}
     for name, field in _fields(model):
         if name in given:
@@ -51,7 +53,7 @@ def read_settings(
         raise InputError(f"{where}: {cause}." if problem["loc"] else f"{cause}.") from error
 
 
-def _read_config(path: str, known: Iterable[type[Settings]]) -> dict[str, Any]:
+def read_config(path: str, known: Iterable[type[Settings]]) -> dict[str, Any]:
     try:
         values = tomllib.loads(Path(path).read_text(encoding="utf-8-sig"))
     except (OSError, ValueError) as error:

@@ -30,14 +30,19 @@ def score_rankers(simulation: Simulation, settings: SimulateSettings) -> dict[st
     return scores
 
 
+def measure_rankers(simulation: Simulation, scores: dict[str, Ref | RankerError]) -> list[tuple[Ref, Ref]]:
+    """The scores and the measurements of each ranker that did not fail."""
+    scored = [result for result in scores.values() if isinstance(result, Ref)]
+    measured = gather("Measuring", [measure_ranker.submit(own.store, own, simulation) for own in scored])
+    return list(zip(scored, measured, strict=True))
+
+
 def evaluate(
     simulation: Simulation, scores: dict[str, Ref | RankerError], usage: Usage, settings: SimulateSettings
 ) -> dict[str, Any]:
     """The run's summary."""
     store, study = settings.store, simulation.scene.study.facts
-    scored = [result for result in scores.values() if isinstance(result, Ref)]
-    measured = gather("Measuring", [measure_ranker.submit(store, own, simulation) for own in scored])
-    results, baseline = list(zip(scored, measured, strict=True)), next(iter(scores))
+    results, baseline = measure_rankers(simulation, scores), next(iter(scores))
     figures = judge_rankers(store, simulation, results, baseline, VerdictSettings.within(settings), settings.seed).facts
     rankers = {name: figures["rankers"].get(name) or {"error": str(result)} for name, result in scores.items()}
     summary = figures | {"rankers": rankers, "llm": asdict(usage)}

@@ -46,13 +46,17 @@ def judge_rankers(
     seed: int,
 ) -> Result:
     """`results` holds each ranker's scores and measurements."""
-    study, simulated = load_study(simulation.scene.study), load_scored(simulation.simulated)
-    real = Outcomes(simulation.real.table("log"))
-    trial = Trial(simulated, real, simulation.simulated.table("grades"), study.is_logged)
-    contestants = {scores.facts["name"]: _contestant(scores, measured) for scores, measured in results}
+    trial, contestants = load_trial(simulation, results)
     summary = summarize(trial, contestants, baseline, settings, seed)
+    impressions = count_impressions(load_study(simulation.scene.study).slates, trial.simulated)
     variety = {scores.facts["name"]: measured.facts["variety"] for scores, measured in results}
-    return Result(facts=summary | {"impressions": count_impressions(study.slates, simulated), "variety": variety})
+    return Result(facts=summary | {"impressions": impressions, "variety": variety})
+
+
+def load_trial(simulation: Simulation, results: list[tuple[Ref, Ref]]) -> tuple[Trial, dict[str, Contestant]]:
+    simulated, real = load_scored(simulation.simulated), Outcomes(simulation.real.table("log"))
+    trial = Trial(simulated, real, simulation.simulated.table("grades"), load_study(simulation.scene.study).is_logged)
+    return trial, {scores.facts["name"]: _contestant(scores, measured) for scores, measured in results}
 
 
 def _contestant(scores: Ref, measured: Ref) -> Contestant:

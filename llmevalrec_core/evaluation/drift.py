@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from llmevalrec_core.arrays import Flags, Floats, Ints, flat
+from llmevalrec_core.arrays import Floats, Ints, flat
 from llmevalrec_core.data.tables import DAY
 from llmevalrec_core.evaluation.evidence import Measured, Outcomes
 from llmevalrec_core.evaluation.mixtures import posterior
@@ -35,20 +35,32 @@ class Drift:
 
     def variance(self, real: Measured) -> tuple[Floats, Floats]:
         """Per metric: what the drift adds to the real log's mean gap, and to its distance from the simulated days'."""
-        measured = ~np.isnan(real.clicked[:, 0])
-        days, day = np.unique(self._real_days[measured], return_inverse=True)
-        counts = np.bincount(day)
-        shares = counts / counts.sum()
-        daily = self._daily(real, measured, day, self._of_stories(real, measured, 1 / (shares @ shares)))
+        days, counts = np.unique(self._real_days[real.known], return_counts=True)
+        shares, daily = counts / counts.sum(), self.daily(real)
         # Each day enters by how much more of one log than of the other falls on it.
         simulated = self._simulated_days
         surplus = np.bincount(np.r_[days, simulated], np.r_[shares, np.full(len(simulated), -1 / len(simulated))])
         apart = abs(simulated.mean() - shares @ days)
         return daily * (shares @ shares), daily * (surplus @ surplus + LASTING * apart)
 
-    def _of_stories(self, real: Measured, measured: Flags, days: float) -> float:
+    def daily(self, real: Measured) -> Floats:
+        """Per metric, the variance of one day's gap: what the stories suggest, scaled by how the days really differ."""
+        _, day, counts = np.unique(self._real_days[real.known], return_inverse=True, return_counts=True)
+        gaps = (real.clicked - real.expected)[real.known]
+        gaps = gaps / gaps.std(axis=0).clip(1e-12)
+        means = np.column_stack([np.bincount(day, column) / counts for column in gaps.T])
+        variances = FACTORS**2 * self._of_stories(real, days=counts.sum() ** 2 / (counts @ counts))
+        # The likelihood of each factor, with the overall mean integrated out. Axes: factor, day, metric.
+        precision = 1 / (variances[:, None, None] + 1 / counts[:, None])
+        total = precision.sum(axis=1, keepdims=True)
+        misfit = precision * (means - (precision * means).sum(axis=1, keepdims=True) / total) ** 2
+        log_likelihood = ((np.log(precision) - misfit).sum(axis=1) - np.log(total[:, 0])) / 2
+        daily: Floats = variances @ posterior(FACTOR_PRIOR, log_likelihood)
+        return daily
+
+    def _of_stories(self, real: Measured, days: float) -> float:
         """The variance of a day's gap, from the products of errors that share an article."""
-        slates, clicks = self.real.slates, self.real.clicks
+        slates, clicks, measured = self.real.slates, self.real.clicks, real.known
         expected = self.real.probabilities / slates.spread(slates.sum(self.real.probabilities))
         surprise = clicks.clicked / slates.spread(clicks.counts.clip(1)) - expected
         errors = surprise * (real.standing - slates.spread(slates.sum(expected * real.standing)))
@@ -56,20 +68,6 @@ class Drift:
         count, spread = measured.sum(), real.clicked[measured, 0].var() + 1e-12
         shared = ((np.bincount(self._articles, errors) ** 2).sum() - errors @ errors) / count**2 * days / spread
         return max(float(np.average([shared, USUAL**2], weights=[count, USUAL_WEIGHT])), LEAST**2)
-
-    def _daily(self, real: Measured, measured: Flags, day: Ints, of_stories: float) -> Floats:
-        """That variance, scaled by how much the days' mean gaps really differ."""
-        counts, gaps = np.bincount(day), (real.clicked - real.expected)[measured]
-        gaps = gaps / gaps.std(axis=0).clip(1e-12)
-        means = np.column_stack([np.bincount(day, column) / counts for column in gaps.T])
-        # The likelihood of each factor, with the overall mean integrated out. Axes: factor, day, metric.
-        variances = FACTORS**2 * of_stories
-        precision = 1 / (variances[:, None, None] + 1 / counts[:, None])
-        total = precision.sum(axis=1, keepdims=True)
-        misfit = precision * (means - (precision * means).sum(axis=1, keepdims=True) / total) ** 2
-        log_likelihood = ((np.log(precision) - misfit).sum(axis=1) - np.log(total[:, 0])) / 2
-        daily: Floats = variances @ posterior(FACTOR_PRIOR, log_likelihood)
-        return daily
 
     @cached_property
     def _articles(self) -> Ints:

@@ -15,7 +15,7 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from llmevalrec_core.arrays import Flags, Floats
+from llmevalrec_core.arrays import Floats
 from llmevalrec_core.evaluation.drift import Drift
 from llmevalrec_core.evaluation.evidence import Evidence, Outcomes
 from llmevalrec_core.evaluation.intervals import Mean, Resampler, critical_value
@@ -83,25 +83,26 @@ class Estimator:
         weights: Floats = with_click / (with_click + without).clip(1e-300)
         return weights
 
+    @cached_property
+    def base_weights(self) -> Floats:
+        """Without the slates whose history holds simulated clicks. On those, a ranker that reads it fulfils itself."""
+        grounded = self.simulated.log.select(~pl.col("remembers") | (pl.col("history_length") == 0))
+        weights: Floats = self.weights * grounded.to_series().to_numpy()
+        return weights
+
     def _corrected(self, evidence: Evidence, simulated: Mean, observed: Mean) -> Estimate:
         real = evidence.real
-        base = self._simulated_users.mean(evidence.simulated.expected, self.weights * self._grounded)
+        base = self._simulated_users.mean(evidence.simulated.expected, self.base_weights)
         gap, spread = self._real_users.mean(real.clicked - real.expected), _spread(real.clicked)
         # A ranker may tie on the whole real log, and yet not on the simulated slates.
         spread = np.fmax(spread, _spread(evidence.simulated.clicked))
-        measured = ~np.isnan(real.clicked[:, 0])
-        doubt = sum((doubt[measured].mean(axis=0) ** 2 for doubt in real.doubts), np.zeros_like(spread))
-        in_real, between = (drift * spread**2 for drift in self._drift.variance(real))
+        doubt = sum((doubt[real.known].mean(axis=0) ** 2 for doubt in real.doubts), np.zeros_like(spread))
+        in_real, between = (drift * spread**2 for drift in self.drift.variance(real))
         noise = gap.error**2 + doubt
         kept = _share_to_keep(gap.value, noise + np.minimum(in_real, between), spread) if self.trusted else 1
         value, centre = base.value + kept * gap.value, base.value + gap.value
         error = np.sqrt(np.nan_to_num(base.error) ** 2 + noise + between)
         return Estimate("corrected", value, centre, error, gap.users, spread, simulated.value, observed)
-
-    @cached_property
-    def _grounded(self) -> Flags:
-        """Slates whose history holds no simulated click. On the others, a ranker that reads it fulfils itself."""
-        return self.simulated.log.select(~pl.col("remembers") | (pl.col("history_length") == 0)).to_series().to_numpy()
 
     @cached_property
     def _simulated_users(self) -> Resampler:
@@ -112,7 +113,7 @@ class Estimator:
         return Resampler(self.real.log["user_id"], self.seed)
 
     @cached_property
-    def _drift(self) -> Drift:
+    def drift(self) -> Drift:
         return Drift(self.real, self.simulated)
 
 

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from llmevalrec_core.arrays import Floats, Groups, flat
+from llmevalrec_core.arrays import Flags, Floats, Groups, flat
 from llmevalrec_core.evaluation.metrics import Clicks, ExpectedClicks, Ranking
 from llmevalrec_core.evaluation.position import PositionEffect
 from llmevalrec_core.evaluation.score import labels_of
@@ -59,6 +59,11 @@ class Measured:
         return Measured(
             self.expected - other.expected, self.clicked - other.clicked, self.standing - other.standing, doubts
         )
+
+    @property
+    def known(self) -> Flags:
+        """The impressions whose clicks give a metric."""
+        return ~np.isnan(self.clicked[:, 0])
 
     def only_where(self, other: Self) -> Self:
         """Without the impressions that `other` lacks."""

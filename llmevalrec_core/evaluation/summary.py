@@ -38,18 +38,35 @@ class Trial:
     """Whether the simulated slates are the production ranker's."""
 
 
-def summarize(
-    trial: Trial, contestants: Mapping[str, Contestant], baseline: str, settings: VerdictSettings, seed: int
-) -> dict[str, Any]:
-    """The summary's `rankers`, `comparisons`, `trust` and `breakdown`. The baseline may have failed."""
+@dataclass(frozen=True)
+class Weighed:
+    """The evidence on each ranker, and the estimator that turns it into figures."""
+
+    estimator: Estimator
+    evidence: dict[str, Evidence]
+    trust: dict[str, Any]
+
+
+def weigh(trial: Trial, contestants: Mapping[str, Contestant], settings: VerdictSettings, seed: int) -> Weighed:
     trust = check_trust(trial.real, trial.signals, seed)
-    estimator = Estimator(trial.simulated, trial.real, trial.logged, trust["passed"] is not False, seed)
     scores = {
         name: unseen_only(own.real_scores, trial.real.log, settings.trained_until.get(name))
         for name, own in contestants.items()
     }
     real, position = measure_real(trial.real, scores, settings.position_bias)
-    evidence = {name: Evidence(own.simulated, real[name]) for name, own in contestants.items()}
+    return Weighed(
+        Estimator(trial.simulated, trial.real, trial.logged, trust["passed"] is not False, seed),
+        {name: Evidence(own.simulated, real[name]) for name, own in contestants.items()},
+        trust | {"display_bias": position.power if position else None},
+    )
+
+
+def summarize(
+    trial: Trial, contestants: Mapping[str, Contestant], baseline: str, settings: VerdictSettings, seed: int
+) -> dict[str, Any]:
+    """The summary's `rankers`, `comparisons`, `trust` and `breakdown`. The baseline may have failed."""
+    weighed = weigh(trial, contestants, settings, seed)
+    estimator, evidence = weighed.estimator, weighed.evidence
     challengers = [name for name in evidence if name != baseline and baseline in evidence]
     metric, column = settings.metric, METRICS.index(settings.metric)
     return {
@@ -59,7 +76,7 @@ def summarize(
             | compare(estimator, evidence[name], evidence[baseline], metric, len(challengers))
             for name in challengers
         ],
-        "trust": trust | {"display_bias": position.power if position else None},
+        "trust": weighed.trust,
         "breakdown": by_day_and_segment(
             trial.simulated.log,
             {name: own.simulated.expected[:, column] for name, own in evidence.items()},

@@ -12,9 +12,16 @@ READERS = 4
 LINES = 6
 
 
-def simulation_page(summary: dict[str, Any], log: pl.DataFrame, articles: pl.DataFrame) -> str:
+def simulation_page(
+    summary: dict[str, Any],
+    log: pl.DataFrame,
+    articles: pl.DataFrame,
+    template: str = "simulation.html",
+    **values: object,
+) -> str:
     return render(
-        "simulation.html",
+        template,
+        **values,
         summary=summary,
         charts=_charts(summary),
         readers=_readers(log.filter("scored"), articles),
