@@ -32,7 +32,7 @@ def read_settings(
     model: type[Settings], given: dict[str, Any], config: str | None, known: Iterable[type[Settings]]
 ) -> Settings:
     """Options win over the config file. One file serves all commands: each takes the keys that it knows."""
-    values = read_config(config, known) | {"config": config} if config else {}
+    values: dict[str, Any] = read_config(config, known) | {"config": config} if config else {}
     values = {key: value for key, value in values.items() if key in model.model_fields}
     for name, field in _fields(model):
         if name in given:

@@ -78,7 +78,7 @@ def validated(
 
 def agreement(estimated: Floats, actual: Floats, separated: Mapping[tuple[int, int], Flags]) -> dict[str, Any]:
     """For each metric, over the rankers that have both figures. Arrays have a row per ranker."""
-    result = {}
+    result: dict[str, Any] = {}
     for column, metric in enumerate(METRICS):
         own, real = estimated[:, column], actual[:, column]
         known = ~np.isnan(own)
