@@ -4,8 +4,10 @@ from dataclasses import dataclass
 from typing import Any
 
 from llmevalrec_core.agents.cast import Role
+from llmevalrec_core.gues.versions import Prompts
 from llmevalrec_core.settings.readers import ReaderSettings
 from llmevalrec_core.store.results import Ref
+from tasks.casting import set_aside_seen
 
 
 @dataclass(frozen=True)
@@ -19,4 +21,10 @@ class Cast:
 
 
 def cast_readers(store: str, study: Ref, settings: ReaderSettings) -> Cast:
-    return Cast(Role.of_profiler(settings), Role.of_agent(settings), study, {"agent": settings.agent})
+    profiler, facts = Role.of_profiler(settings), {"agent": settings.agent}
+    if settings.agent != "claude":
+        return Cast(profiler, Role.of_agent(settings), study, facts)
+    prompt = Prompts(store).chosen(settings.prompt)
+    if prompt.seen_until:
+        study = set_aside_seen(store, study, prompt.seen_until)
+    return Cast(profiler, Role.of_agent(settings, prompt.text), study, {**facts, "prompt": prompt.name})

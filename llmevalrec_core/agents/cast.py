@@ -28,11 +28,15 @@ class Role(Settings):
         return cls(player="claude", model=settings.models.profiler, prompts=(load_prompt("profiler"),))
 
     @classmethod
-    def of_agent(cls, settings: ReaderSettings) -> Self:
+    def of_agent(cls, settings: ReaderSettings, template: str | None = None) -> Self:
+        """Without a `template`, Claude gets the built-in one."""
         if settings.agent != "claude":
             return cls(player=settings.agent)
-        prompts = (load_prompt("reader"), load_prompt("reader_format"))
+        prompts = (template or load_prompt("reader"), load_prompt("reader_format"))
         return cls(player="claude", model=settings.models.reader, prompts=prompts)
+
+    def with_template(self, template: str) -> Self:
+        return self.model_copy(update={"prompts": (template, *self.prompts[1:])})
 
 
 def cast_profiler(role: Role, model: Model) -> Profiler:

@@ -1,8 +1,8 @@
 """Who plays the readers."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from llmevalrec_core.settings.llm import LLMSettings
 
@@ -15,12 +15,20 @@ DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 class ReaderSettings(LLMSettings):
     agent: AgentName = "embedded"
     """Who plays the readers. `embedded` needs no key; `similarity` and `random` are baselines."""
+    prompt: str | None = None
+    """Name of the Claude agent's prompt, as `llmevalrec prompts` lists it. By default the promoted one."""
     profiler: ProfilerName | None = None
     """Who writes the readers' profiles. By default Claude does when it is the agent."""
     embedder: str = DEFAULT_EMBEDDER
     """Sentence embedding model: one that fastembed lists, or a Hugging Face name with onnx/model.onnx."""
     shard_size: int = Field(250, ge=1)
     """Users in a task. Results do not depend on it."""
+
+    @model_validator(mode="after")
+    def _prompt_has_a_use(self) -> Self:
+        if self.prompt and self.agent != "claude":
+            raise ValueError(f"The {self.agent} agent has no prompt, so --prompt needs --agent claude")
+        return self
 
     @property
     def profiled_by(self) -> ProfilerName:

@@ -1,0 +1,81 @@
+"""The observer, which says where a prompt goes wrong, and the optimizer, which proposes the next one."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+from llmevalrec_core.gues.checks import placeholders
+from llmevalrec_core.llm.questions import Model, Question, object_of
+from llmevalrec_core.prompts import as_data, load_prompt
+from llmevalrec_core.settings.base import Settings
+from llmevalrec_core.store.results import digest
+
+MAX_INSIGHTS = 3
+INSIGHTS = object_of(insights={"type": "array", "items": {"type": "string"}})
+PROPOSAL = object_of(template={"type": "string"})
+ROOM_TO_THINK = 4000
+"""Tokens. A model's thinking counts toward `max_tokens`."""
+
+
+class Brief(Settings):
+    """All that decides how the observer and the optimizer behave, and so all that their cache keys need."""
+
+    model: str
+    max_length: int
+    observer: str
+    optimizer: str
+
+    @classmethod
+    def of(cls, model: str, max_length: int) -> Self:
+        prompts = {name: load_prompt(name) for name in ("observer", "optimizer")}
+        return cls(model=model, max_length=max_length, **prompts)
+
+
+@dataclass(frozen=True)
+class Optimizer:
+    model: Model
+    brief: Brief
+
+    def observe(self, examples: list[str]) -> list[str]:
+        """No insights if the observer fails: the optimizer still has the examples."""
+        brief, usual = self.brief, {"insights": ["A sentence of the usual length. " * 6] * MAX_INSIGHTS}
+        question = Question(brief.model, brief.observer, _cases(examples), INSIGHTS, ROOM_TO_THINK, _insights, usual)
+        return self.model.ask([question])[0] or []
+
+    def propose(
+        self, prompt: str, instruction: str | None, insights: list[str], examples: list[str], flaw: str | None
+    ) -> str | None:
+        """`flaw` is what the last proposal was rejected for."""
+        brief, names = self.brief, placeholders(prompt)
+        parts = [
+            f"<template>\n{prompt}\n</template>",
+            instruction and f"<instruction>\n{as_data(instruction)}\n</instruction>",
+            "\n".join(["<insights>", *insights, "</insights>"]),
+            _cases(examples),
+            flaw and f"Your last template was thrown away: it {flaw}.",
+        ]
+        request = "\n\n".join(filter(None, parts))
+        system = brief.optimizer.format(placeholders=", ".join(names), max_length=brief.max_length)
+        # New and as long as is allowed, so that a dry run plans for the dearest search.
+        longest = " ".join([*names.elements(), digest(request), "word " * brief.max_length])[: brief.max_length]
+        room = ROOM_TO_THINK + brief.max_length
+        question = Question(brief.model, system, request, PROPOSAL, room, _template, {"template": longest})
+        return self.model.ask([question])[0]
+
+
+def _cases(examples: list[str]) -> str:
+    return "\n\n".join(f"<example>\n{example}\n</example>" for example in examples)
+
+
+def _insights(reply: Any) -> list[str]:
+    if not isinstance(reply["insights"], list):
+        raise TypeError("not a list of insights")
+    return [as_data(_text(insight)) for insight in reply["insights"][:MAX_INSIGHTS]]
+
+
+def _template(reply: Any) -> str:
+    return _text(reply["template"])
+
+
+def _text(value: Any) -> str:
+    # Half a surrogate pair is valid JSON, but cannot be sent or stored: encoding it raises a ValueError.
+    return str.encode(value).decode().strip()

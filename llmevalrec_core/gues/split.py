@@ -1,0 +1,76 @@
+"""Which real impressions a search may learn from, and which its winner is tested on.
+
+Users are split by a hash of their id alone. No seed, window or earlier search moves a user across, so no search
+ever sees a user that a winner is tested on.
+"""
+
+from dataclasses import replace
+from datetime import datetime, timedelta
+
+import numpy as np
+import polars as pl
+
+from llmevalrec_core.chance import bucket, keys, mix
+from llmevalrec_core.data.histories import with_histories
+from llmevalrec_core.data.tables import IMPRESSION, LOG_ORDER, clicks_of
+from llmevalrec_core.errors import InputError
+from llmevalrec_core.evaluation.estimates import MIN_REAL_USERS
+from llmevalrec_core.settings.optimize import CaseSettings, SearchSettings
+from llmevalrec_core.simulation.study import Study, check_articles, logged_study
+
+HELD_OUT = -1
+"""The block that the winner is tested on."""
+SLACK = timedelta(days=1)
+"""The same log, read in another time zone, moves by less than this."""
+
+
+def is_searched(log: pl.DataFrame) -> pl.Series:
+    return pl.Series(bucket(log["user_id"], 2, "search") == 0)
+
+
+def without_seen(study: Study, seen_until: datetime) -> Study:
+    """The study without the labels that searches up to that time may have seen, even as history."""
+    real = study.real.join(_seen(study.real, seen_until), on=IMPRESSION, how="anti", maintain_order="left")
+    # `validate` judges the agent on the labels that are in the live stream alone.
+    hidden = study.live.join(study.real, on=IMPRESSION, how="anti")
+    slates = study.slates.join(_seen(hidden, seen_until), on=IMPRESSION, how="anti", maintain_order="left")
+    if slates.is_empty():
+        raise InputError("The search for this prompt may have seen every hidden label. Use --prompt built-in.")
+    count = study.real.height - real.height + study.slates.height - slates.height
+    note = f"{count:,} real impressions are left out, as the search for the prompt may have seen their labels."
+    return replace(study, real=real, slates=slates, notes=[*study.notes, note]) if count else study
+
+
+def search_study(articles: pl.DataFrame, real: pl.DataFrame, settings: CaseSettings) -> Study:
+    """Its real log is `deal`'s, and it has no slates to simulate."""
+    notes = check_articles(real, settings.clicks, articles, settings.news)
+    cases = deal(real, settings)
+    return logged_study(articles, cases, cases.clear(), None, notes)
+
+
+def deal(real: pl.DataFrame, settings: SearchSettings) -> pl.DataFrame:
+    """The impressions that a search uses, each with its `block`."""
+    telling = pl.col("clicked").list.any() & ~pl.col("clicked").list.all()
+    usable = real.filter(telling)
+    searched = is_searched(usable)
+    learn, test = (_spread_over_users(usable.filter(side), settings) for side in (searched, ~searched))
+    users = [side["user_id"].n_unique() for side in (learn, test)]
+    if min(users) < MIN_REAL_USERS:
+        raise InputError(
+            f"Too few real clicks: {users[0]} users with a click to search on and {users[1]} to test on, "
+            f"where each side needs {MIN_REAL_USERS}."
+        )
+    # Block 0 has `block` impressions, and each further one as many as all before it.
+    blocks = np.frexp(np.arange(learn.height) // settings.block)[1]
+    cases = pl.concat([learn.with_columns(block=blocks), test.with_columns(block=pl.lit(HELD_OUT, pl.Int32))])
+    return with_histories(cases.sort(LOG_ORDER), clicks_of(real))
+
+
+def _spread_over_users(log: pl.DataFrame, settings: SearchSettings) -> pl.DataFrame:
+    """Everyone's newest impression comes before anyone's second newest."""
+    recency = pl.int_range(pl.len()).reverse().over("user_id")
+    return log.sort(recency, pl.Series(mix("deal", settings.seed, keys(log["user_id"])))).head(settings.sample)
+
+
+def _seen(log: pl.DataFrame, seen_until: datetime) -> pl.DataFrame:
+    return log.filter(is_searched(log), pl.col("time").dt.convert_time_zone("UTC") <= seen_until + SLACK)
