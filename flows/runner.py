@@ -1,12 +1,52 @@
-"""Where mapped tasks run."""
+"""Where mapped tasks run: on threads or, with `--dask`, on a cluster."""
 
-from typing import Any
+from contextlib import ExitStack
+from functools import cached_property
+from typing import Any, Self
 
-from prefect.task_runners import ThreadPoolTaskRunner
+from prefect.runtime import flow_run
+from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
+
+from llmevalrec_core.settings.base import RunSettings
 
 WORKERS = 8
-"""The most tasks of a flow that run at once."""
 
 
 def task_runner() -> Any:
-    return ThreadPoolTaskRunner(max_workers=WORKERS)
+    return SettingsRunner()
+
+
+def tasks_at_once() -> int:
+    """The most tasks of the running flow that run side by side."""
+    return _settings().tasks_at_once
+
+
+class SettingsRunner(TaskRunner[Any]):
+    """Prefect fixes a flow's runner where the flow is defined. This one leaves the choice to each run's settings."""
+
+    def __init__(self) -> None:
+        super().__init__()  # type: ignore[no-untyped-call]
+        self._stack = ExitStack()
+
+    def duplicate(self) -> Self:
+        return type(self)()
+
+    def submit(self, task: Any, parameters: dict[str, Any], wait_for: Any = None, dependencies: Any = None) -> Any:
+        return self._chosen.submit(task, parameters, wait_for, dependencies)
+
+    def __exit__(self, *failure: Any) -> None:
+        self._stack.__exit__(*failure)
+        super().__exit__(*failure)
+
+    @cached_property
+    def _chosen(self) -> Any:
+        if address := _settings().dask:
+            from flows.cluster import ClusterRunner  # Dask is an extra.
+
+            return self._stack.enter_context(ClusterRunner(address, tasks_at_once()))
+        return self._stack.enter_context(ThreadPoolTaskRunner(tasks_at_once()))
+
+
+def _settings() -> RunSettings:
+    settings = flow_run.parameters.get("settings")
+    return settings if isinstance(settings, RunSettings) else RunSettings()

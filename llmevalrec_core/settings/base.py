@@ -1,8 +1,9 @@
 """What all settings have in common."""
 
+from importlib.util import find_spec
 from typing import Self
 
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 
 class Settings(BaseModel):
@@ -26,3 +27,15 @@ class RunSettings(StoreSettings):
     """Folder or s3://bucket/prefix for the summary and the report."""
     seed: int = 0
     """Seed of every random draw."""
+    dask: str | None = None
+    """Address of a Dask scheduler whose workers run the tasks, such as tcp://host:8786. They must reach the store."""
+    tasks_at_once: int = Field(default=8, ge=1)
+    """Most tasks that run side by side, here or on Dask."""
+
+    @model_validator(mode="after")
+    def _dask_can_work(self) -> Self:
+        if self.dask and not self.store.startswith(("s3://", "/")):
+            raise ValueError("With --dask, --store must be s3://... or the absolute path of a folder that all share")
+        if self.dask and not find_spec("prefect_dask"):
+            raise ValueError("--dask needs an extra: pip install 'llmevalrec[dask]'")
+        return self

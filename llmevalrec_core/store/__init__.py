@@ -4,6 +4,7 @@ from functools import cache
 from pathlib import Path
 from typing import Protocol
 
+from llmevalrec_core.store.entries import Entry
 from llmevalrec_core.store.folder import FolderStore
 
 
@@ -13,6 +14,12 @@ class Store(Protocol):
     def get(self, key: str) -> bytes | None: ...
 
     def put(self, key: str, data: bytes) -> None: ...
+
+    def create(self, key: str, data: bytes) -> bool:
+        """Writes unless the key exists, and says whether it did. Of several writers at once, one wins."""
+
+    def entries(self, path: str) -> list[Entry]:
+        """The file at `path`, or those in the folder there, sorted. A `?` stands for any character."""
 
     def listing(self, folder: str = "") -> list[str]:
         """Every key under `folder`, sorted."""

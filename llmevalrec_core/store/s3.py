@@ -1,5 +1,7 @@
 """The store on an S3-compatible bucket. boto3's own variables choose the endpoint and the credentials."""
 
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -8,16 +10,24 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from llmevalrec_core.errors import StoreError
+from llmevalrec_core.store.entries import Entry
 
-CONFIG = Config(retries={"mode": "standard", "max_attempts": 5}, connect_timeout=10, max_pool_connections=64)
+ATTEMPTS = 8
+"""With boto3's growing pauses, they outlast an outage of about half a minute."""
+TAKEN = ("PreconditionFailed", "ConditionalRequestConflict")
 
 
 class S3Store:
     def __init__(self, address: str) -> None:
         self._bucket, _, folder = address.removeprefix("s3://").partition("/")
         self._prefix = _as_prefix(folder)
+        config = Config(
+            retries={"mode": "standard", "total_max_attempts": int(os.environ.get("AWS_MAX_ATTEMPTS", ATTEMPTS))},
+            connect_timeout=10,
+            max_pool_connections=64,
+        )
         with self._reporting("open", ""):
-            self._client = boto3.Session().client("s3", config=CONFIG)
+            self._client = boto3.Session().client("s3", config=config)
 
     def get(self, key: str) -> bytes | None:
         with self._reporting("read", key):
@@ -30,16 +40,37 @@ class S3Store:
         with self._reporting("write", key):
             self._client.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=data)
 
+    def create(self, key: str, data: bytes) -> bool:
+        with self._reporting("write", key):
+            try:
+                self._client.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=data, IfNoneMatch="*")
+            except ClientError as error:
+                if error.response["Error"]["Code"] in TAKEN:
+                    return False
+                raise
+        return True
+
+    def entries(self, path: str) -> list[Entry]:
+        pattern = re.compile(re.escape(path).replace(r"\?", "[^/]") + "(/.+)?")
+        return [entry for entry in self._starting(path.partition("?")[0]) if pattern.fullmatch(entry.key)]
+
     def listing(self, folder: str = "") -> list[str]:
-        with self._reporting("list", folder):
-            paginator = self._client.get_paginator("list_objects_v2")
-            pages = paginator.paginate(Bucket=self._bucket, Prefix=self._prefix + _as_prefix(folder))
-            names = [item["Key"] for page in pages for item in page.get("Contents", [])]
-        return sorted(name.removeprefix(self._prefix) for name in names if not name.endswith("/"))
+        return [entry.key for entry in self._starting(_as_prefix(folder))]
 
     def delete(self, key: str) -> None:
         with self._reporting("delete", key):
             self._client.delete_object(Bucket=self._bucket, Key=self._prefix + key)
+
+    def _starting(self, start: str) -> list[Entry]:
+        with self._reporting("list", start):
+            paginator = self._client.get_paginator("list_objects_v2")
+            pages = paginator.paginate(Bucket=self._bucket, Prefix=self._prefix + start)
+            return sorted(
+                Entry(item["Key"].removeprefix(self._prefix), item["Size"], item["LastModified"], item["ETag"])
+                for page in pages
+                for item in page.get("Contents", [])
+                if not item["Key"].endswith("/")
+            )
 
     @contextmanager
     def _reporting(self, action: str, key: str) -> Iterator[None]:

@@ -1,0 +1,62 @@
+"""Lets one run at a time do a piece of work, on however many machines.
+
+Holders take numbered turns. A turn is a file that only one of them can create, and that its holder keeps
+renewing. The next turn may be taken once the last has run out, so a killed run holds up the others briefly.
+"""
+
+import json
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from llmevalrec_core.errors import StoreError
+from llmevalrec_core.store import Store, open_store
+
+SECONDS = 30.0
+RENEWALS = 6
+"""In the life of a lease, so that a few may fail."""
+POLL = 0.5
+
+
+@contextmanager
+def lease(address: str, name: str, on_wait: Callable[[], object] = lambda: None) -> Iterator[None]:
+    """Waits for the lease, calling `on_wait` once if it has to, and holds it until the block ends."""
+    store, folder = open_store(address), f"leases/{name}"
+    if not (turn := _take(store, folder)):
+        on_wait()
+        while not (turn := _take(store, folder)):
+            time.sleep(POLL)
+    done = threading.Event()
+    keeper = threading.Thread(target=_keep, args=(store, turn, done), daemon=True)
+    keeper.start()
+    try:
+        yield
+    finally:
+        done.set()
+        keeper.join(SECONDS / RENEWALS)
+
+
+def _take(store: Store, folder: str) -> str | None:
+    turns = store.listing(folder)
+    if turns and json.loads(store.get(turns[-1]) or _lasting(SECONDS))["until"] > time.time():
+        return None
+    turn = f"{folder}/{int(turns[-1].rpartition('/')[2]) + 1 if turns else 0:012}"
+    # A slow taker may create a turn that is over and has been cleared away, so it looks once more.
+    if not store.create(turn, _lasting(SECONDS)) or store.listing(folder)[-1] != turn:
+        return None
+    for earlier in turns:
+        store.delete(earlier)
+    return turn
+
+
+def _keep(store: Store, turn: str, done: threading.Event) -> None:
+    ended = False
+    while not ended:
+        ended = done.wait(SECONDS / RENEWALS)
+        with suppress(StoreError):  # The work itself will meet the outage, and report it.
+            store.put(turn, _lasting(-SECONDS if ended else SECONDS))
+
+
+def _lasting(seconds: float) -> bytes:
+    return json.dumps({"until": time.time() + seconds}).encode()
