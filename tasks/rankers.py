@@ -22,7 +22,7 @@ def score_slates(
     seed: int,
 ) -> Result:
     exams = load_world(scene).exams(load_table(simulated, "log"), load_table(real, "log"))
-    scores = score_with(spec, layout, *exams, seed)
+    scores = score_with(spec, layout, *exams, seed, store)
     tables = {
         "simulated": pl.DataFrame({"score": scores.simulated}),
         "real": pl.DataFrame({"score": scores.real}),

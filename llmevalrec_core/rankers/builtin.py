@@ -1,12 +1,26 @@
-"""Rankers that need no training. They know only what happened before the impression that they score."""
+"""The rankers that come with the product. They know only what happened before the impression that they score."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from llmevalrec_core.arrays import Array
 from llmevalrec_core.data.past import Past
 from llmevalrec_core.data.slates import Slates
+from llmevalrec_core.rankers import Ranker
+from llmevalrec_core.rankers.bandit import Bandit, Belief
+from llmevalrec_core.settings.rankers import RankerSpec
 from llmevalrec_core.users.affinity import share_of, shared_words, similarities
+
+Entrant = Callable[[Past], Ranker]
+"""One ranker, set to work in any past. What it learns in one, it knows in all."""
+
+
+def _rule(slates: Slates, past: Past) -> Array:
+    """Closeness to the reader's interests, plus a bonus for freshness that halves each day."""
+    scores: Array = similarities(slates)[0] + 0.2 * share_of(slates, "topic") + 0.1 * 0.5 ** (past.age(slates) / 24)
+    return scores
+
 
 FORMULAS: dict[str, Callable[[Slates, Past], Array]] = {
     "popularity": lambda slates, past: past.real.clicks(slates),
@@ -15,12 +29,26 @@ FORMULAS: dict[str, Callable[[Slates, Past], Array]] = {
     "recency": lambda slates, past: -past.age(slates),
     "exposure": lambda slates, past: past.exposure(slates, hours=24),
     "similarity": lambda slates, _: similarities(slates)[0],
+    "rule": _rule,
     "words": lambda slates, _: shared_words(slates),
     "category": lambda slates, _: share_of(slates, "category"),
     "topic": lambda slates, _: share_of(slates, "topic"),
     "long-titles": lambda slates, _: slates.catalogue.articles["title"].str.len_chars().to_numpy()[slates.articles],
 }
-BUILT_IN = ["random", *FORMULAS]
+BUILT_IN = ["random", *FORMULAS, "bandit"]
+
+
+def built_in(spec: RankerSpec, store: str, seed: int) -> Entrant:
+    if spec.source in FORMULAS:
+        return partial(FormulaRanker, spec.source)
+    if spec.source == "bandit":
+        return partial(Bandit, spec.name, seed, Belief())
+    return anywhere(RandomRanker(spec.name, seed))
+
+
+def anywhere(ranker: Ranker) -> Entrant:
+    """For a ranker that does not look at the past."""
+    return lambda _: ranker
 
 
 @dataclass(frozen=True)

@@ -1,68 +1,86 @@
-"""Has one ranker score the simulated slates and, as far as it can, the real log."""
+"""Finds a ranker by its source, checks it, and gets its scores."""
 
-from dataclasses import dataclass
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import polars as pl
 
-from llmevalrec_core.arrays import Floats, Groups
+from llmevalrec_core.arrays import Groups
 from llmevalrec_core.data.files import find_files, fingerprint
-from llmevalrec_core.data.past import Past
 from llmevalrec_core.data.predictions import read_predictions
-from llmevalrec_core.data.slates import Slates
-from llmevalrec_core.data.tables import IMPRESSION, LOG_COLUMNS, NO_LABELS, NO_POSITIONS
-from llmevalrec_core.errors import InputError
-from llmevalrec_core.rankers import Ranker
-from llmevalrec_core.rankers.builtin import BUILT_IN, FormulaRanker, RandomRanker
+from llmevalrec_core.data.tables import IMPRESSION
+from llmevalrec_core.errors import InputError, RankerError
+from llmevalrec_core.rankers import version_declared_by
+from llmevalrec_core.rankers.builtin import BUILT_IN, Entrant, anywhere, built_in
+from llmevalrec_core.rankers.exams import Exam, Scores, examine
+from llmevalrec_core.rankers.hosted import hosted
+from llmevalrec_core.settings.base import StoreSettings
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.rankers import RankerSpec
+from llmevalrec_core.store.results import digest
 
 
-@dataclass(frozen=True)
-class Scores:
-    """A score per candidate."""
-
-    simulated: Floats
-    real: Floats
-    """NaN in the impressions that the ranker cannot score."""
+def is_file(spec: RankerSpec) -> bool:
+    return spec.kind == "plain" and spec.source not in BUILT_IN
 
 
-@dataclass(frozen=True)
-class Exam:
-    """A log to be scored, and what a ranker may know when it does so."""
-
-    log: pl.DataFrame
-    past: Past
-
-    def given_to(self, ranker: Ranker) -> Floats:
-        if self.log.is_empty():
-            return np.empty(0)
-        unlabelled = self.log.select(LOG_COLUMNS).with_columns(NO_LABELS, NO_POSITIONS)
-        return np.asarray(ranker.score(Slates(unlabelled, self.past.catalogue)), dtype=np.float64)
+def declared_version(spec: RankerSpec) -> str | None:
+    """What a Python object or an endpoint calls its version."""
+    if spec.kind != "plain":
+        # A ranker that cannot be loaded is named when it is asked to score.
+        with suppress(RankerError, InputError), hosted(spec) as ranker:
+            return version_declared_by(ranker)
+    return None
 
 
 def version_of(spec: RankerSpec) -> str:
-    """Changes whenever the ranker's scores may."""
-    return "built in" if spec.source in BUILT_IN else fingerprint(spec.source)
+    """Changes whenever the ranker's scores may: on every call, if it declares no version."""
+    if spec.kind == "plain":
+        return fingerprint(spec.source) if is_file(spec) else "built in"
+    # A cache key holds the source without its query, which may choose the model.
+    return digest(spec.source, declared_version(spec) or uuid.uuid4().hex)
+
+
+def check_source(spec: RankerSpec) -> None:
+    """Raises InputError if there is no such ranker. One that is there and fails does not stop the others."""
+    if spec.kind != "plain":
+        try:
+            with suppress(RankerError), hosted(spec):
+                pass
+        except InputError as error:
+            raise InputError(f"Ranker {spec.name}: {error}") from error
+    elif is_file(spec) and not any(find_files(spec.source)):
+        raise InputError(
+            f"Ranker {spec.source!r} is neither a file, nor module:object, nor a URL, nor one of {', '.join(BUILT_IN)}."
+        )
 
 
 def check_ranker(spec: RankerSpec, layout: Layout, slates: pl.DataFrame, real: pl.DataFrame) -> None:
     """Raises InputError for what is plainly wrong with a ranker, before anything is spent."""
-    if spec.source in BUILT_IN:
-        return
-    if not any(find_files(spec.source)):
-        raise InputError(f"Ranker {spec.source!r} is neither a file nor one of {', '.join(BUILT_IN)}.")
-    _from_file(spec.source, layout, slates, real)
+    check_source(spec)
+    if is_file(spec):
+        _from_file(spec.source, layout, slates, real)
 
 
-def score_with(spec: RankerSpec, layout: Layout, simulated: Exam, real: Exam, seed: int) -> Scores:
-    if spec.source not in BUILT_IN:
+@contextmanager
+def entered(spec: RankerSpec, store: str, seed: int) -> Iterator[Entrant]:
+    """An untrained ranker, of any kind but a file."""
+    if spec.kind == "plain":
+        yield built_in(spec, store, seed)
+    else:
+        with hosted(spec) as ranker:
+            yield anywhere(ranker)
+
+
+def score_with(
+    spec: RankerSpec, layout: Layout, simulated: Exam, real: Exam, seed: int, store: str = StoreSettings().store
+) -> Scores:
+    if is_file(spec):
         return _from_file(spec.source, layout, simulated.log, real.log)
-    return Scores(*(exam.given_to(_built_in(spec, exam.past, seed)) for exam in (simulated, real)))
-
-
-def _built_in(spec: RankerSpec, past: Past, seed: int) -> Ranker:
-    return RandomRanker(spec.name, seed) if spec.source == "random" else FormulaRanker(spec.source, past)
+    with entered(spec, store, seed) as entrant:
+        return examine(entrant, simulated, real, spec.fit_share)
 
 
 def _from_file(path: str, layout: Layout, slates: pl.DataFrame, real: pl.DataFrame) -> Scores:

@@ -2,12 +2,12 @@
 
 from llmevalrec_core.settings.base import RunSettings
 from llmevalrec_core.settings.inputs import InputSettings
-from llmevalrec_core.settings.rankers import RankerSettings
+from llmevalrec_core.settings.rankers import LineupSettings
 from llmevalrec_core.settings.readers import ReaderSettings
 from llmevalrec_core.settings.verdicts import VerdictSettings
 
 
-class SimulateSettings(ReaderSettings, RunSettings, VerdictSettings, RankerSettings, InputSettings):
+class SimulateSettings(ReaderSettings, RunSettings, VerdictSettings, LineupSettings, InputSettings):
     """Simulate readers and say which rankers beat the first."""
 
     note: str | None = None

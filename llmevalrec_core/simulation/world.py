@@ -7,7 +7,7 @@ import polars as pl
 
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.past import ClickRecord, Past
-from llmevalrec_core.rankers.scoring import Exam
+from llmevalrec_core.rankers.exams import Exam
 from llmevalrec_core.simulation.study import Study
 
 

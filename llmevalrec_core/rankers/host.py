@@ -1,0 +1,46 @@
+"""The process that `hosted` starts: it loads one ranker, and answers calls on it."""
+
+import os
+import sys
+import threading
+from multiprocessing.connection import Connection
+
+from llmevalrec_core.data.catalogue import Catalogue
+from llmevalrec_core.data.slates import Slates
+from llmevalrec_core.errors import LLMEvalRecError
+from llmevalrec_core.outside.objects import find_object, their_imports
+from llmevalrec_core.rankers import Ranker, version_declared_by
+from llmevalrec_core.rankers.guard import METHODS, blamed, guarded
+from llmevalrec_core.rankers.remote import RemoteRanker
+from llmevalrec_core.settings.rankers import RankerSpec
+
+
+def answer_calls(connection: Connection) -> None:
+    try:
+        ranker = _load(connection.recv())
+        connection.send(([name for name in METHODS if hasattr(ranker, name)], version_declared_by(ranker)))
+        while True:
+            method, log, articles = connection.recv()
+            if articles is not None:
+                catalogue = Catalogue(articles)
+            connection.send(getattr(ranker, method)(Slates(log, catalogue)))
+    except LLMEvalRecError as error:
+        connection.send(error)
+
+
+def _load(spec: RankerSpec) -> Ranker:
+    with blamed("Loading it"):
+        return guarded(RemoteRanker(spec) if spec.kind == "endpoint" else find_object(spec.source))
+
+
+def _end_with_parent() -> None:
+    os.read(0, 1)
+    os._exit(1)
+
+
+if __name__ == "__main__":
+    threading.Thread(target=_end_with_parent, daemon=True).start()
+    # The ranker is killed when it is done with, so nothing that it prints may wait in a buffer.
+    sys.stdout = sys.stderr
+    with their_imports():
+        answer_calls(Connection(int(sys.argv[1])))

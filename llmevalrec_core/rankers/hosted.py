@@ -1,0 +1,76 @@
+"""Keeps a user's ranker in a process of its own.
+
+There it can be stopped if it hangs, it takes nothing with it if it crashes, it starts untrained each time, and its
+modules cannot clash with ours.
+"""
+
+import subprocess
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from multiprocessing.connection import Connection, Pipe
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from llmevalrec_core.arrays import Floats
+from llmevalrec_core.data.catalogue import Catalogue
+from llmevalrec_core.data.slates import Slates
+from llmevalrec_core.errors import LLMEvalRecError, RankerError
+from llmevalrec_core.rankers import Ranker
+from llmevalrec_core.rankers.guard import assembled
+from llmevalrec_core.settings.rankers import RankerSpec
+
+STARTUP = 10
+"""Seconds for Python itself to start on a busy machine, on top of the ranker's own time to load."""
+
+
+@contextmanager
+def hosted(spec: RankerSpec) -> Iterator[Ranker]:
+    ours, theirs = Pipe()
+    command = [sys.executable, "-P", "-m", "llmevalrec_core.rankers.host", str(theirs.fileno())]
+    # What the ranker prints goes to standard error, where it cannot spoil --json.
+    with ours, subprocess.Popen(command, pass_fds=[theirs.fileno()], stdin=subprocess.PIPE, stdout=2) as process:
+        theirs.close()
+        try:
+            line = _Line(ours, spec)
+            names, version = line.ask("Loading it", spec, spec.ranker_timeout + STARTUP)
+            methods = {name: line.score if name == "score" else partial(line.teach, name) for name in names}
+            yield assembled(methods, version)
+        finally:
+            process.kill()
+
+
+@dataclass
+class _Line:
+    connection: Connection
+    spec: RankerSpec
+    sent: Catalogue | None = None
+
+    def score(self, slates: Slates) -> Floats:
+        batches = slates.log.iter_slices(self.spec.ranker_batch)
+        return np.concatenate([self._call("score", log, slates.catalogue, self.spec.ranker_timeout) for log in batches])
+
+    def teach(self, method: str, slates: Slates) -> None:
+        self._call(method, slates.log, slates.catalogue, self.spec.fit_timeout)
+
+    def ask(self, doing: str, request: object, seconds: float) -> Any:
+        try:
+            self.connection.send(request)
+            if not self.connection.poll(seconds):
+                option = "--fit-timeout" if seconds == self.spec.fit_timeout else "--ranker-timeout"
+                raise RankerError(f"{doing} gave no answer in {seconds:g} s ({option}).")
+            answer = self.connection.recv()
+        except (EOFError, OSError) as error:
+            raise RankerError(f"{doing} ended the ranker's process.") from error
+        if isinstance(answer, LLMEvalRecError):
+            raise answer
+        return answer
+
+    def _call(self, method: str, log: pl.DataFrame, catalogue: Catalogue, seconds: float) -> Any:
+        articles = None if catalogue is self.sent else catalogue.articles
+        self.sent = catalogue
+        return self.ask(f"`{method}`", (method, log, articles), seconds)
