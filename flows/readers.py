@@ -8,11 +8,20 @@ from flows.casting import Cast, cast_readers
 from flows.stages import Stages
 from flows.terminal import stderr
 from llmevalrec_core.settings.readers import ReaderSettings
-from llmevalrec_core.store.results import Ref
+from llmevalrec_core.store.results import Ref, recall
 from tasks.evaluation import Simulation
 from tasks.inputs import embed_articles
 from tasks.loading import Scene
-from tasks.readers import Shard, appraise_slates, calibrate, close_day, join_days, open_day, profile_users
+from tasks.readers import (
+    Shard,
+    appraise_slates,
+    blank_articles,
+    calibrate,
+    close_day,
+    join_days,
+    open_day,
+    profile_users,
+)
 
 Serve = Callable[[Ref, list[Ref]], Ref]
 """Remakes a day's `slates`, given the days so far. The result's facts count its `users`."""
@@ -29,7 +38,7 @@ class Readers:
     def of(cls, study: Ref, stages: Stages, settings: ReaderSettings) -> Self:
         cast = cast_readers(stages.store, study, settings)
         with stderr.status("Embedding articles"):
-            articles = embed_articles(stages.store, study, settings.embedder)
+            articles = _articles(stages.store, study, settings)
         return cls(stages, cast, Scene(cast.study, articles), settings.shard_size)
 
     def calibrate(self) -> Ref:
@@ -58,3 +67,10 @@ class Readers:
         return self.stages.map(
             f"{title}: reading", appraise_slates, profiles, self.scene, self.cast.agent, table == "real"
         )
+
+
+def _articles(store: str, study: Ref, settings: ReaderSettings) -> Ref:
+    """A dry run embeds nothing. It uses embeddings that are there, as they can decide which replies are cached."""
+    if not settings.dry_run:
+        return embed_articles(store, study, settings.embedder)
+    return recall(embed_articles, store, study, settings.embedder) or blank_articles(store, study)

@@ -38,6 +38,13 @@ class Shard:
         return load_table(self.source, self.table).filter(number.is_between(self.first, self.first + self.size - 1))
 
 
+@step("Leave articles unembedded")
+def blank_articles(store: str, study: Ref) -> Result:
+    """Enough for a dry run, whose prompts need only the text."""
+    vector = pl.lit([0], pl.Array(pl.Float16, 1))
+    return Result({"articles": load_study(study).articles.with_columns(vector=vector, topic=pl.lit(""))})
+
+
 @step("Open {day}")
 def open_day(store: str, study: Ref, day: str, yesterday: Ref | None) -> Result:
     """The day's slates, with what their readers remember of the days before."""

@@ -1,60 +1,108 @@
-"""Claude, through the anthropic SDK."""
+"""The one way to the model: the reply cache first, then live calls, a batch, or a dry run's examples."""
 
-import asyncio
 import json
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
+from typing import Any
 
-from llmevalrec_core.errors import ModelError
+from llmevalrec_core.llm.account import Paused, account_of, out_of_money, too_many_failures
+from llmevalrec_core.llm.cases import Case
 from llmevalrec_core.llm.questions import Question, T
+from llmevalrec_core.llm.replies import Reply, ReplyCache
+from llmevalrec_core.llm.requests import Request
 from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.settings.llm import LLMSettings
 
-if TYPE_CHECKING:
-    from anthropic import AsyncAnthropic
+TRIAL_QUESTIONS = 4
+"""If so many fail before any is answered, there is no use in going on."""
 
 
-@dataclass
 class Door:
-    """One task's way to the model. `settings` holds that task's share of the budget and of the calls in flight."""
+    """In a stage, `settings` holds one task's share of the budget and of the calls in flight."""
 
-    store: str
-    settings: LLMSettings
-    usage: Usage = field(default_factory=Usage)
+    def __init__(self, store: str, settings: LLMSettings) -> None:
+        self.store, self.settings, self.usage = store, settings, Usage()
+        self._account, self._cache = account_of(settings), ReplyCache(store)
+        self._failed = 0
 
     def ask(self, questions: Sequence[Question[T]]) -> list[T | None]:
-        import anthropic  # slow to import
+        systems = Counter(question.system for question in questions)
+        requests = [Request.of(question, systems[question.system] > 1) for question in questions]
+        cases = {request.key: Case(question, request) for question, request in zip(questions, requests, strict=True)}
+        self.usage += Usage(questions=len(questions))
+        for reply in self._cache.find(cases):
+            self._settle(cases[reply.request], reply)
+        if self.settings.dry_run:
+            self._plan(cases)
+        elif self.settings.batch:
+            self._ask_in_batches(cases)
+        else:
+            self._ask_live(_open(cases))
+        failed = sum(cases[request.key].has_failed for request in requests)
+        paid = sum(case.is_paid and not case.has_failed for case in cases.values())
+        excused = failed if self.settings.max_failures == 1 else 0
+        self.usage += Usage(cached=len(questions) - paid - failed, failed=failed, excused=excused)
+        return [cases[request.key].answer_to(question) for question, request in zip(questions, requests, strict=True)]
 
-        async def ask_all() -> list[T | None]:
-            slots = asyncio.Semaphore(self.settings.in_flight)
-            async with anthropic.AsyncAnthropic(http_client=anthropic.DefaultAioHttpClient()) as client:
-                return await asyncio.gather(*(self._ask(client, slots, question) for question in questions))
+    def _plan(self, cases: dict[str, Case[Any]]) -> None:
+        for case in _open(cases):
+            key, example = case.request.key, case.question.example
+            case.hear(Reply(key, "", "end_turn", json.dumps(example)), is_own=False)
+            if key not in self._account.planned:
+                self._account.planned[key], case.is_paid = case.request.planned(self.settings, example), True
+                self.usage += self._account.planned[key]
 
-        try:
-            return asyncio.run(ask_all())
-        except anthropic.AnthropicError as error:
-            raise ModelError(f"Claude cannot be used: {error}") from error
+    def _ask_live(self, cases: Sequence[Case[Any]]) -> None:
+        if not cases:
+            return
+        from anyio.from_thread import start_blocking_portal
 
-    async def _ask(self, client: "AsyncAnthropic", slots: asyncio.Semaphore, question: Question[T]) -> T | None:
-        import genai_prices
+        from llmevalrec_core.llm.live import LiveCalls
 
-        async with slots:
-            if self.usage.cost_usd >= self.settings.max_cost:
-                raise ModelError("The run has reached --max-cost.")
-            message = await client.messages.create(
-                model=question.model,
-                system=question.system,
-                messages=[{"role": "user", "content": question.prompt}],
-                max_tokens=question.max_tokens,
-                output_config={"format": {"type": "json_schema", "schema": question.schema}},
-            )
-        read, written = message.usage.input_tokens, message.usage.output_tokens
-        tokens = genai_prices.Usage(input_tokens=read, output_tokens=written)
-        cost = genai_prices.calc_price(tokens, question.model, provider_id="anthropic").total_price
-        self.usage += Usage(calls=1, input_tokens=read, output_tokens=written, cost_usd=float(cost))
-        try:
-            return question.parse(json.loads("".join(part.text for part in message.content if part.type == "text")))
-        except (ValueError, TypeError, LookupError):
-            self.usage += Usage(failed=1)
-            return None
+        settings = self.settings.model_copy(update={"batch": False})
+        # A loop of its own, because a notebook's thread already runs one.
+        with start_blocking_portal() as portal:
+            portal.call(LiveCalls(settings, self._account, self._cache, self._settle).run, cases)
+        if unasked := [case.request.most(settings) for case in cases if case.is_open]:
+            self._account.needs = max(unasked)
+            raise Paused if self._account.in_stage else out_of_money(settings.max_cost, self.usage.cost_usd)
+
+    def _ask_in_batches(self, cases: dict[str, Case[Any]]) -> None:
+        account = self._account
+        # A batch can take a day to show that a prompt does not work.
+        if account.on_trial and len(_open(cases)) == len(cases) > TRIAL_QUESTIONS:
+            self._ask_live(_open(cases)[:TRIAL_QUESTIONS])
+        while wanted := [case.request for case in _open(cases)]:
+            if account.in_stage:
+                account.wanted = wanted
+                raise Paused
+            from llmevalrec_core.llm.batches import Batches
+
+            payers, money = dict.fromkeys(cases, account.payer), self.settings.max_cost - account.spent.cost_usd
+            if not (replies := Batches(self.store, self.settings).answer(payers, wanted, money)):
+                raise out_of_money(self.settings.max_cost, self.usage.cost_usd)
+            for reply in filter(lambda reply: reply.request in cases, replies):
+                self._settle(cases[reply.request], reply)
+
+    def _settle(self, case: Case[Any], reply: Reply) -> None:
+        account, was_open = self._account, case.is_open
+        case.hear(reply, is_own := account.owns(reply))
+        if is_own and reply not in account.paid:
+            account.pay(reply)
+            self.usage += reply.usage
+            case.is_paid = True
+            account.on_trial &= case.text is None
+        if was_open and case.has_failed:
+            self._failed += 1
+            self._check_failures(case.faults[-1])
+
+    def _check_failures(self, fault: str) -> None:
+        """Stops a task that is far over the share. Its stage checks the share itself, over the whole run."""
+        share, asked = self.settings.max_failures, self.usage.questions
+        is_hopeless = self._account.on_trial and self._failed >= TRIAL_QUESTIONS and share < 0.5
+        if is_hopeless or self._failed > 2 * share * asked + TRIAL_QUESTIONS:
+            raise too_many_failures(self._failed, asked, share, f" (the last because {fault})")
+
+
+def _open(cases: dict[str, Case[Any]]) -> list[Case[Any]]:
+    return [case for case in cases.values() if case.is_open]

@@ -1,6 +1,7 @@
 """Results of steps, kept under keys made from everything that decides them."""
 
 import hashlib
+import inspect
 import io
 import json
 from collections.abc import Callable
@@ -28,6 +29,8 @@ class Result:
 
     tables: dict[str, pl.DataFrame] = field(default_factory=dict)
     facts: dict[str, Any] = field(default_factory=dict)
+    keep: bool = True
+    """False for one that serves this run alone, such as a report of a fault that may pass."""
 
 
 @dataclass(frozen=True)
@@ -56,19 +59,47 @@ def stored(step: Callable[Concatenate[str, P], Result]) -> Callable[Concatenate[
 
     @wraps(step)
     def lookup(address: str, /, *args: P.args, **kwargs: P.kwargs) -> Ref:
-        store = open_store(address)
-        key = f"results/{step.__name__}/{digest(_logic(step.__code__.co_filename), args)}"
-        if manifest := store.get(f"{key}/{MANIFEST}"):
-            return Ref(address, key, json.loads(manifest)["facts"], fresh=False)
-        result = step(address, *args, **kwargs)
-        for name, table in result.tables.items():
-            store.put(f"{key}/{name}.parquet", parquet(table))
-        made = {"format": FORMAT, "created": datetime.now(UTC).isoformat(), "facts": result.facts}
-        # Written last, so that half a result is never read.
-        store.put(f"{key}/{MANIFEST}", json.dumps(made).encode())
-        return Ref(address, key, result.facts, fresh=True)
+        if found := recall(step, address, *args):
+            return found
+        result, llm = step(address, *args, **kwargs), kwargs.get("llm")
+        # No look-up uses a key with this ending, so nothing made from a dry run's examples is served again.
+        ending = "-once" if getattr(llm, "dry_run", False) or not result.keep else ""
+        return _keep(address, _key(step, args) + ending, result, may_vary=bool(llm or ending))
 
     return lookup
+
+
+def recall(step: Callable[..., object], address: str, *args: object) -> Ref | None:
+    """The result of a stored step, if it has one already."""
+    key = _key(inspect.unwrap(step), args)
+    if not (data := open_store(address).get(f"{key}/{MANIFEST}")):
+        return None
+    manifest = json.loads(data)
+    return Ref(address, key + manifest["edition"], manifest["facts"], fresh=False)
+
+
+def forget(ref: Ref) -> None:
+    """Has the step that made this result run again next time."""
+    open_store(ref.store).delete("/".join([*ref.key.split("/")[:3], MANIFEST]))
+
+
+def _key(step: Callable[..., object], args: tuple[object, ...]) -> str:
+    return f"results/{step.__name__}/{digest(_logic(step.__code__.co_filename), args)}"
+
+
+def _keep(address: str, key: str, result: Result, may_vary: bool) -> Ref:
+    """A model may answer the same step otherwise next time. Each outcome then gets an edition of its own, so that
+    nothing derived from one is taken for the other's, and two runs at once do not mix their tables."""
+    store, files = open_store(address), {name: parquet(table) for name, table in result.tables.items()}
+    edition = ""
+    if may_vary:
+        edition = "/" + digest([hashlib.sha256(data).hexdigest() for data in files.values()], result.facts | {"llm": 0})
+    for name, data in files.items():
+        store.put(f"{key}{edition}/{name}.parquet", data)
+    made = {"format": FORMAT, "created": datetime.now(UTC).isoformat(), "edition": edition, "facts": result.facts}
+    # Written last, so that half a result is never read.
+    store.put(f"{key}/{MANIFEST}", json.dumps(made).encode())
+    return Ref(address, key + edition, result.facts, fresh=True)
 
 
 def digest(*parts: object) -> str:

@@ -1,42 +1,89 @@
 """A cache of many small rows, written in segments because an object per row would be the bottleneck."""
 
+import threading
 import uuid
+from bisect import bisect
+from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import polars as pl
 
+from llmevalrec_core.chance import Keys
 from llmevalrec_core.store import Store
-from llmevalrec_core.store.results import FORMAT, parquet
+from llmevalrec_core.store.results import FORMAT, digest, parquet
+
+TIERS = (2**14, 2**17, 2**20)
+"""Sizes in bytes that part the tiers. A segment above the last is never merged again."""
+MERGED = 8
+"""So many segments of a tier become one. A row is thus rewritten a few times, however old the cache grows."""
+
+_merging = threading.Lock()
+_indexes: dict[str, dict[str, Keys]] = {}
+"""The sorted keys of each folder's segments. A segment never changes, so a process reads them once."""
 
 
 @dataclass(frozen=True)
 class Segments:
-    """Rows found by their `key` column. Segments never change, so writers need no lock."""
+    """Rows found by their 64-bit `key` column. Writers need no lock: at worst, a row is stored twice."""
 
     store: Store
     folder: str
 
     def add(self, rows: pl.DataFrame) -> None:
-        name = f"{uuid.uuid4().hex}.parquet"
-        self.store.put(self._path("rows", name), parquet(rows))
-        self.store.put(self._path("keys", name), parquet(rows.select("key")))
+        self._write(rows, uuid.uuid4().hex)
+        with _merging:
+            names = self._names()
+            for tier in range(len(TIERS)):
+                if len(alike := [name for name in names if name.startswith(f"{tier}-")]) >= MERGED:
+                    self._merge(alike[:MERGED])
 
     def find(self, keys: pl.Series) -> list[pl.DataFrame]:
-        """The stored rows among `keys`, segment by segment, each key once."""
-        found = []
-        for index in self.store.listing(self._path("keys")):
-            if keys.is_empty():
-                break
-            wanted = pl.col("key").is_in(keys.implode())
-            if any(table.height for table in self._read(index, wanted)):
-                for rows in self._read(self._path("rows", index.rpartition("/")[2]), wanted):
-                    found.append(rows)
-                    keys = keys.filter(~keys.is_in(rows["key"].implode()))
-        return found
+        """The stored rows among `keys`, each key once."""
+        found = list(self.find_all(keys))
+        return [pl.concat(found).unique("key")] if found else []
 
-    def _read(self, key: str, wanted: pl.Expr) -> list[pl.DataFrame]:
-        data = self.store.get(key)  # Another process may have pruned it since the listing.
-        return [pl.scan_parquet(data).filter(wanted).collect()] if data else []
+    def find_all(self, keys: pl.Series) -> Iterator[pl.DataFrame]:
+        """Every stored row among `keys`, segment by segment. A row may come twice."""
+        wanted, tried = np.sort(keys.to_numpy()), set[str]()
+        # A segment that is gone was merged since the listing, so its rows are in one that the next listing has.
+        while names := [name for name in self._names() if name not in tried]:
+            tried.update(names)
+            parts = [self._rows_among(name, wanted) for name in names]
+            yield from (rows for rows in parts if rows is not None and rows.height)
+            if all(rows is not None for rows in parts):
+                return
+
+    def _rows_among(self, name: str, wanted: Keys) -> pl.DataFrame | None:
+        known = _indexes.setdefault(self.folder, {})
+        if (index := known.get(name)) is None:
+            if not (data := self.store.get(self._path("keys", name))):
+                return None
+            index = known[name] = np.sort(pl.read_parquet(data)["key"].to_numpy())
+        hits = wanted[index.take(np.searchsorted(index, wanted), mode="clip") == wanted]
+        if not len(hits):
+            return pl.DataFrame()
+        data = self.store.get(self._path("rows", name))
+        return pl.scan_parquet(data).filter(pl.col("key").is_in(pl.Series(hits).implode())).collect() if data else None
+
+    def _merge(self, names: list[str]) -> None:
+        parts = {name: data for name in names if (data := self.store.get(self._path("rows", name)))}
+        if parts:
+            # Named after its parts, so that two processes that merge the same ones write one segment.
+            self._write(pl.concat(map(pl.read_parquet, parts.values())).unique(maintain_order=True), digest([*parts]))
+        for name in names:
+            self.store.delete(self._path("keys", name))
+            self.store.delete(self._path("rows", name))
+            _indexes.get(self.folder, {}).pop(name, None)
+
+    def _write(self, rows: pl.DataFrame, identity: str) -> None:
+        data = parquet(rows)
+        name = f"{bisect(TIERS, len(data))}-{identity}.parquet"
+        self.store.put(self._path("rows", name), data)
+        self.store.put(self._path("keys", name), parquet(rows.select("key")))
+
+    def _names(self) -> list[str]:
+        return [key.rpartition("/")[2] for key in self.store.listing(self._path("keys"))]
 
     def _path(self, *parts: str) -> str:
         return "/".join([self.folder, f"v{FORMAT}", *parts])

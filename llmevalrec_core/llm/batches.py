@@ -1,0 +1,178 @@
+"""Message Batches. Each has a record in the store from before it is submitted until its replies are in the cache."""
+
+import asyncio
+import json
+import time
+import uuid
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from functools import partial
+from itertools import count
+from typing import Any, TypeVar
+
+import anthropic
+from anthropic.types.messages import MessageBatch, MessageBatchIndividualResponse
+from anyio.from_thread import start_blocking_portal
+
+from llmevalrec_core.errors import LLMEvalRecError, ModelError
+from llmevalrec_core.llm import client
+from llmevalrec_core.llm.replies import Reply, ReplyCache
+from llmevalrec_core.llm.requests import Request
+from llmevalrec_core.settings.llm import LLMSettings
+from llmevalrec_core.store import open_store
+from llmevalrec_core.store.results import FORMAT
+
+MAX_REQUESTS = 100_000
+MAX_BYTES = 250_000_000
+"""The API takes 256 MB."""
+FRUITLESS_ROUNDS = 5
+KEPT_SECONDS = 29 * 86_400
+"""How long the API keeps a batch's results."""
+CLOCK_SKEW = 300
+PASSING_ERRORS = ("api_error", "overloaded_error", "rate_limit_error", "timeout_error")
+
+R = TypeVar("R")
+
+
+@dataclass
+class Record:
+    models: dict[str, str]
+    """The model of each request, by its key."""
+    batch: str | None = None
+    """Unknown until the API has answered. A run killed before that finds the batch by its time and size."""
+    name: str = field(default_factory=lambda: f"batches/{uuid.uuid4().hex}.json")
+    begun: float = field(default_factory=time.time)
+    format: int = FORMAT
+
+
+class Batches:
+    def __init__(self, store: str, settings: LLMSettings) -> None:
+        self._store, self._cache, self._settings = open_store(store), ReplyCache(store), settings
+
+    def answer(self, payers: Mapping[str, str], requests: Sequence[Request], money: float) -> list[Reply]:
+        """Puts replies in the cache, each on the account of its key's payer. There are none if `money` covers no
+        request. Those that errored, expired or were beyond the money are left for the caller to bring again."""
+        with start_blocking_portal() as portal:
+            return portal.call(self._answer, payers, requests, money)
+
+    async def _answer(self, payers: Mapping[str, str], requests: Sequence[Request], money: float) -> list[Reply]:
+        async with client.connect(self._settings.provider) as connected:
+            self._api = connected.messages.batches
+            for _ in range(FRUITLESS_ROUNDS):
+                if not (records := await self._place(requests, money)):
+                    return []
+                if replies := [reply for record in records for reply in await self._collect(record, payers)]:
+                    return replies
+        raise ModelError(f"{FRUITLESS_ROUNDS} batches in a row came back with every request errored or expired.")
+
+    async def _place(self, requests: Sequence[Request], money: float) -> list[Record]:
+        """The batches that hold these requests: those submitted earlier, or else new ones."""
+        wanted = {request.key: request for request in requests}
+        records = [record for record in self._records() if not wanted.keys().isdisjoint(record.models)]
+        # What they cost is known only once they are in, so nothing more is submitted until then.
+        if earlier := [record for record in records if await _retrying(partial(self._is_placed, record))]:
+            return earlier
+        return [await self._submit(part) for part in self._parts(list(wanted.values()), money)]
+
+    def _parts(self, requests: Sequence[Request], money: float) -> Iterator[list[Request]]:
+        """As many of the requests as the money covers, cut to the API's limits."""
+        part: list[Request] = []
+        size = 0
+        for request in requests:
+            if (money := money - request.most(self._settings)) < 0:
+                break
+            length = len(json.dumps(self._entry(request))) + 1
+            if part and (len(part) == MAX_REQUESTS or size + length > MAX_BYTES):
+                yield part
+                part, size = [], 0
+            part.append(request)
+            size += length
+        if part:
+            yield part
+
+    async def _submit(self, requests: list[Request]) -> Record:
+        record, tries = Record({request.key: request.model for request in requests}), count()
+
+        async def submit() -> None:
+            # The API may have taken the batch although its answer was lost.
+            if not (next(tries) and await self._is_placed(record)):
+                self._save(record)
+                record.batch = (await self._api.create(requests=list(map(self._entry, requests)))).id
+                self._save(record)
+
+        await _retrying(submit)
+        return record
+
+    async def _is_placed(self, record: Record) -> bool:
+        """Whether the API has this batch. If not, the record goes."""
+        if record.batch:
+            try:
+                return bool(await self._api.retrieve(record.batch))
+            except anthropic.NotFoundError:
+                pass
+        elif found := await self._find(record):
+            record.batch = found.id
+            self._save(record)
+            return True
+        self._store.delete(record.name)
+        return False
+
+    async def _find(self, record: Record) -> MessageBatch | None:
+        """Results carry their requests' keys, so a wrong match costs only time."""
+        taken = {other.batch for other in self._records()}
+        async for batch in self._api.list(limit=100):
+            if batch.created_at.timestamp() < record.begun - CLOCK_SKEW:
+                break
+            if batch.id not in taken and sum(batch.request_counts.model_dump().values()) == len(record.models):
+                return batch
+        return None
+
+    async def _collect(self, record: Record, payers: Mapping[str, str]) -> list[Reply]:
+        batch, pause = str(record.batch), 0.1
+        while (await _retrying(lambda: self._api.retrieve(batch))).processing_status != "ended":
+            await asyncio.sleep(pause := min(pause * 1.5, 60))
+
+        async def download() -> list[MessageBatchIndividualResponse]:
+            return [entry async for entry in await self._api.results(batch) if entry.custom_id in record.models]
+
+        replies, problems = [], []
+        for entry in await _retrying(download):
+            key, result, payer = entry.custom_id, entry.result, payers.get(entry.custom_id, "")
+            if result.type == "succeeded":
+                replies.append(Reply.of(result.message, key, record.models[key], payer, self._settings))
+            elif result.type == "canceled":
+                problems.append("it was canceled")
+            elif result.type == "errored" and client.is_about_one_request(result.error.error.message):
+                replies.append(Reply(key, payer, "a rejected request"))
+            elif result.type == "errored" and result.error.error.type not in PASSING_ERRORS:
+                problems.append(" ".join(result.error.error.message.split()))
+        self._cache.add(replies)
+        self._store.delete(record.name)
+        if problems:
+            raise ModelError(f"Batch {batch} failed: {problems[0]}. Its {len(replies):,} replies are kept.")
+        return replies
+
+    def _entry(self, request: Request) -> Any:
+        return {"custom_id": request.key, "params": request.params(self._settings.provider)}
+
+    def _records(self) -> Iterator[Record]:
+        for data in filter(None, map(self._store.get, self._store.listing("batches"))):
+            record = Record(**json.loads(data))
+            if time.time() - record.begun > KEPT_SECONDS:
+                self._store.delete(record.name)
+            else:
+                yield record
+
+    def _save(self, record: Record) -> None:
+        self._store.put(record.name, json.dumps(asdict(record)).encode())
+
+
+async def _retrying(attempt: Callable[[], Awaitable[R]]) -> R:
+    tries = 0
+    while True:
+        try:
+            return await attempt()
+        except LLMEvalRecError:
+            raise
+        except Exception as error:
+            await asyncio.sleep(client.pause_after(error, tries := tries + 1))

@@ -1,0 +1,55 @@
+"""A question on its way to an answer."""
+
+import json
+from dataclasses import dataclass, field, replace
+from typing import Generic
+
+from llmevalrec_core.llm.questions import Question, T
+from llmevalrec_core.llm.replies import Reply
+from llmevalrec_core.llm.requests import Request
+
+CHANCES = 2
+
+
+@dataclass(eq=False)
+class Case(Generic[T]):
+    question: Question[T]
+    request: Request
+    text: str | None = None
+    """The first good reply."""
+    answer: T | None = None
+    faults: list[str] = field(default_factory=list)
+    """What was wrong with each bad reply that this task got."""
+    is_paid: bool = False
+
+    @property
+    def is_open(self) -> bool:
+        return self.text is None and not self.has_failed
+
+    @property
+    def has_failed(self) -> bool:
+        return self.text is None and len(self.faults) >= CHANCES
+
+    def hear(self, reply: Reply, is_own: bool) -> None:
+        """Another run's bad reply uses up no chance."""
+        if self.text is None and (fault := self._fault_of(reply)) and is_own:
+            self.faults.append(fault)
+            self.request = replace(self.request, is_repeat=True)
+
+    def answer_to(self, question: Question[T]) -> T | None:
+        """Questions with the same request may still read its reply in their own ways."""
+        if question is self.question or self.text is None:
+            return self.answer
+        return question.parse(json.loads(self.text))
+
+    def _fault_of(self, reply: Reply) -> str | None:
+        if reply.stop_reason != "end_turn":
+            return f"it ended with {reply.stop_reason}"
+        try:
+            self.answer = self.question.parse(json.loads(reply.text))
+        except json.JSONDecodeError:
+            return "it is not JSON"
+        except (ValueError, TypeError, LookupError, AttributeError) as error:
+            return " ".join(str(error).split())[:100] if isinstance(error, ValueError) else "it is of another shape"
+        self.text = reply.text
+        return None

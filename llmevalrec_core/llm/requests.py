@@ -1,0 +1,90 @@
+"""A question as the Messages API takes it."""
+
+import json
+import re
+from dataclasses import dataclass
+from functools import cache, cached_property
+from typing import Any, Self
+
+from llmevalrec_core.llm.prices import cost_of, count_tokens, model_id
+from llmevalrec_core.llm.questions import Question
+from llmevalrec_core.llm.usage import Usage
+from llmevalrec_core.settings.llm import LLMSettings
+from llmevalrec_core.store.results import digest
+
+CACHEABLE = 1024
+"""Tokens under which no model caches a prefix."""
+THINKING_ROOM = 4000
+"""Tokens added to `max_tokens` for a model that always thinks."""
+USUAL_THINKING = 300
+"""A dry run's guess of how many of them it uses."""
+
+
+@dataclass(frozen=True)
+class Request:
+    key: str
+    """The hash of the whole request as first asked. It names the reply in the cache and in a batch."""
+    body: dict[str, Any]
+    is_repeat: bool = False
+    shares_system: bool = False
+    """Whether other requests begin with the same system prompt, so that it pays to cache it."""
+
+    @classmethod
+    def of(cls, question: Question[Any], shares_system: bool = False) -> Self:
+        body: dict[str, Any] = {
+            "model": question.model,
+            "max_tokens": question.max_tokens,
+            "messages": [{"role": "user", "content": question.prompt}],
+            "output_config": {"format": {"type": "json_schema", "schema": question.schema}},
+        }
+        if question.system:
+            body["system"] = question.system
+        if off := _thinking_off(question.model):
+            body["thinking"] = {"type": off}
+        else:
+            body["output_config"]["effort"] = "low"
+            body["max_tokens"] += THINKING_ROOM
+        return cls(digest(body), body, shares_system=shares_system)
+
+    @property
+    def model(self) -> str:
+        return str(self.body["model"])
+
+    @property
+    def max_tokens(self) -> int:
+        """A repeat gets twice the room, in case the first reply was cut off."""
+        return int(self.body["max_tokens"]) * (2 if self.is_repeat else 1)
+
+    def params(self, provider: str) -> dict[str, Any]:
+        params = self.body | {"model": model_id(self.model, provider), "max_tokens": self.max_tokens}
+        if self.shares_system and _is_cacheable(params.get("system", "")):
+            params["system"] = [{"type": "text", "text": params["system"], "cache_control": {"type": "ephemeral"}}]
+        return params
+
+    def most(self, settings: LLMSettings) -> float:
+        """Dollars to hold back for the call: a token for every two bytes, and a reply that fills `max_tokens`."""
+        return cost_of(settings, self.model, len(self._text.encode()) // 2 + 200, self.max_tokens)
+
+    def planned(self, settings: LLMSettings, example: Any) -> Usage:
+        """What the call is likely to use."""
+        prompt, output = count_tokens(self._text), count_tokens(json.dumps(example, ensure_ascii=False))
+        output += 0 if "thinking" in self.body else USUAL_THINKING
+        cost = cost_of(settings, self.model, prompt, output)
+        return Usage(calls=1, input_tokens=prompt, output_tokens=output, cost_usd=cost)
+
+    @cached_property
+    def _text(self) -> str:
+        schema = json.dumps(self.body["output_config"]["format"]["schema"])
+        return "\n".join([self.body.get("system", ""), self.body["messages"][0]["content"], schema])
+
+
+def _thinking_off(model: str) -> str | None:
+    """The `thinking.type` that turns thinking off, for the models that have one."""
+    if "sonnet-5-5" in model:
+        return "between_tools"
+    return "disabled" if re.search(r"haiku-5-5|-4-\d|(sonnet|opus)-5(?!-\d)", model) else None
+
+
+@cache
+def _is_cacheable(system: str) -> bool:
+    return count_tokens(system) >= CACHEABLE
