@@ -61,8 +61,9 @@ class StandIn:
         self.arrivals += 1
         try:
             is_signed = "model" in request.match_info and request.headers.get("authorization", "").startswith("AWS4")
-            if not is_signed and request.headers.get("x-api-key") != OFFLINE["ANTHROPIC_API_KEY"]:
-                raise Rejected(401, "invalid x-api-key")
+            key = request.headers.get("x-api-key") or request.headers.get("authorization", "").removeprefix("Bearer ")
+            if not is_signed and key != OFFLINE["ANTHROPIC_API_KEY"]:
+                raise Rejected(401, "invalid API key")
             if fault := self._fault():
                 raise Rejected(fault, "Try again")
             if fault == DROPPED:
