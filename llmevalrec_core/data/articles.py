@@ -20,11 +20,13 @@ def read_articles(path: str, layout: Layout) -> pl.DataFrame:
     articles = pl.concat(_read_part(file, layout) for file in read_files(path))
     if articles.is_empty():
         raise InputError(f"{path}: no articles.")
+    if (articles["title"] == "").all():
+        raise InputError(f"{path}: every title is empty.")
     # Joining MIND's train and dev files repeats rows, which is harmless.
     articles = articles.unique(["article_id", "title"], keep="first", maintain_order=True)
     reject(articles, ~pl.col("article_id").is_first_distinct(), "article {article_id} has a second title")
     reject(articles, pl.col("title").str.len_chars() > MAX_TITLE, f"a title of over {MAX_TITLE:,} characters")
-    return articles.select(COLUMNS).sort("article_id")
+    return articles.select(COLUMNS).with_columns(pl.col("category", "subcategory").str.to_lowercase()).sort("article_id")
 
 
 def articles_for(ids: pl.Series, articles: pl.DataFrame) -> pl.DataFrame:

@@ -2,9 +2,11 @@
 
 import gzip
 import hashlib
+import io
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.store import open_store
@@ -19,10 +21,13 @@ class File:
     def is_parquet(self) -> bool:
         return self.data.startswith(b"PAR1")
 
+    @cached_property
     def utf8(self) -> bytes:
-        """The text, checked, without a byte-order mark."""
+        """The text, checked, with no byte-order mark and with `\\n` between lines."""
+        if self.data.isascii() and b"\r" not in self.data:  # Spares a large log two copies.
+            return self.data
         try:
-            return self.data if self.data.isascii() else self.data.decode("utf-8-sig").encode()
+            return io.TextIOWrapper(io.BytesIO(self.data), encoding="utf-8-sig").read().encode()
         except UnicodeDecodeError as error:
             row = self.data.count(b"\n", 0, error.start) + 1
             raise InputError(f"{self.name}, row {row}: the text is not UTF-8. Save it as UTF-8.") from error

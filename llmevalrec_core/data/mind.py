@@ -25,6 +25,8 @@ def read_news(file: File) -> pl.DataFrame | None:
         return None
     lines = read_lines(file, skip)
     reject(lines, pl.col("line").str.count_matches("\t") < 3, "too few fields for a row of news.tsv")
+    tabs = pl.col("line").str.strip_chars_end().str.count_matches("\t")
+    reject(lines, tabs >= len(NEWS), "too many fields for a row of news.tsv. Is there a tab in the text?")
     labels = pl.col("entities").str.extract_all(r'"Label": "[^"]*').list.eval(pl.element().str.slice(10))
     return split_fields(lines, NEWS).with_columns(labels)
 
@@ -62,10 +64,11 @@ def _words(text: pl.Expr) -> pl.Expr:
 
 def _first_row(file: File, shape: re.Pattern[str], own_header: str) -> int | None:
     """How many lines stand above the data. A team's own tab-separated table is told by its header."""
-    for skip, line in enumerate(opening_lines(file)):
-        names = line.lower().replace(" ", "_").replace('"', "").split()
-        if own_header.lower().replace(" ", "_") in names:
+    lines = opening_lines(file)
+    for skip, line in enumerate(lines):
+        if own_header.lower().replace(" ", "_") in line.lower().replace(" ", "_").replace('"', "").split():
             break
         if shape.match(line):
-            return skip
+            # A damaged first row is no title: it must be complained about.
+            return next((row for row in range(skip) if re.match(r"\w*\d\t\S", lines[row])), skip)
     return None

@@ -14,7 +14,7 @@ from llmevalrec_core.errors import InputError
 from llmevalrec_core.settings.inputs import Layout
 
 COLUMNS = ["impression_id", "article_id", "score"]
-_LEADERBOARD = r"^\s*(\S+)\s+\[([\d\s,]*)\]\s*$"
+_LEADERBOARD = r"^\s*[^\s,]+\s+\["
 
 
 @dataclass(frozen=True)
@@ -71,20 +71,21 @@ def _read_part(file: File, layout: Layout) -> pl.DataFrame:
     rows = read_table(file, COLUMNS, layout.columns)
     require(file, rows, *COLUMNS)
     score = numbers(rows, "score")
-    reject(rows, ~score.is_finite().fill_null(False), "score {score} is not a finite number")
+    reject(rows, ~score.is_finite().fill_null(False), "score is empty, or not a finite number")
     return rows.select(*ORIGIN, ids(rows, "impression_id"), ids(rows, "article_id"), score)
 
 
 def _read_leaderboard(lines: pl.DataFrame) -> pl.DataFrame:
-    line = pl.col("line")
-    reject(lines, ~line.str.contains(_LEADERBOARD), "not of the form `impression_id [rank,rank,...]`")
-    halves = line.str.strip_chars_end("] \t").str.split_exact("[", 1).struct
-    ranks = halves.field("field_1").str.replace_all(" ", "", literal=True).str.split(",")
-    rows = lines.select(
-        *ORIGIN,
-        impression_id=halves.field("field_0").str.strip_chars(),
-        ranks=ranks.cast(pl.List(pl.Int32), strict=False),
-    )
-    reject(rows, pl.col("ranks").list.eval(pl.element().is_null()).list.any(), "a rank is not a whole number")
+    line = pl.col("line").str.strip_chars(" \t,;")
+    lines = lines.select(*ORIGIN, line).filter(pl.col("line") != "")
+    shaped = pl.col("line").str.contains(_LEADERBOARD) & pl.col("line").str.ends_with("]")
+    reject(lines, ~shaped, "not of the form `impression_id [rank,rank,...]`")
+    halves = pl.col("line").str.head(-1).str.split_exact("[", 1).struct
+    rows = lines.select(*ORIGIN, impression_id=halves[0].str.strip_chars(), ranks=halves[1].str.strip_chars())
+    if rows["ranks"].str.contains(r"[\s;]").any():
+        rows = rows.with_columns(pl.col("ranks").str.replace_all(r"\s*[\s,;]\s*", ","))
+    rows = rows.with_columns(pl.col("ranks").str.split(",").cast(pl.List(pl.Float32), strict=False))
+    finite = pl.element().is_finite().fill_null(False)
+    reject(rows, ~pl.col("ranks").list.eval(finite).list.all(), "a rank is not a number")
     reject(rows, pl.col("ranks").list.min() < 1, "ranks start at 1, for the best candidate")
     return rows

@@ -5,7 +5,9 @@ import io
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
+from typing import Literal
 
 import polars as pl
 
@@ -37,8 +39,7 @@ def require(file: File, rows: pl.DataFrame, *columns: str) -> None:
 
 def opening_lines(file: File) -> list[str]:
     """Enough of a text file to tell its format by."""
-    lines = islice(io.BytesIO(file.data), 0 if file.is_parquet else LINES_ABOVE_HEADER)
-    return File(file.name, b"".join(lines)).utf8().decode().split("\n")
+    return [] if file.is_parquet else [line.decode() for line in islice(io.BytesIO(file.utf8), LINES_ABOVE_HEADER)]
 
 
 def read_table(file: File, known: Collection[str], columns: Mapping[str, str]) -> pl.DataFrame:
@@ -50,10 +51,10 @@ def read_table(file: File, known: Collection[str], columns: Mapping[str, str]) -
     with _reading(file):
         if file.is_parquet:
             rows = _located(file, pl.read_parquet(file.data))
-        elif file.data[:1000].lstrip(b"\xef\xbb\xbf \r\n\t").startswith(b"{"):
-            rows = _located(file, pl.read_ndjson(file.utf8(), infer_schema_length=None))
+        elif re.match(rb"\s*(\[\s*)?\{", file.utf8):
+            rows = _read_json(file)
         else:
-            rows = _read_csv(file, {*known, *ours})
+            rows = _read_csv(file, [*known, *ours])
     found = {_plain(name): name for name in rows.columns if name not in ORIGIN}
     chosen = found | {name: found[theirs] for theirs, name in ours.items() if theirs in found}
     return rows.select(*ORIGIN, *(pl.nth(rows.columns.index(old)).alias(new) for new, old in chosen.items()))
@@ -62,40 +63,55 @@ def read_table(file: File, known: Collection[str], columns: Mapping[str, str]) -
 def read_lines(file: File, skip: int = 0) -> pl.DataFrame:
     """The lines that are not blank, as the column `line`."""
     with _reading(file):
-        lines = _located(file, pl.read_lines(file.utf8()))
+        lines = _located(file, pl.read_lines(file.utf8))
     return lines.slice(skip).filter(pl.col("line").str.contains(r"\S"))
 
 
 def split_fields(lines: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    """Splits lines at tabs. Quotes mean nothing, as in MIND."""
+    """Splits lines at tabs. Quotes are text, as in MIND, unless a spreadsheet has plainly put them there."""
     fields = pl.col("line").str.split_exact("\t", len(names) - 1).struct.rename_fields(names)
-    return lines.select(*ORIGIN, fields.alias("fields")).unnest("fields")
+    rows = lines.select(*ORIGIN, fields.alias("fields")).unnest("fields")
+    if not lines["line"].str.contains('"', literal=True).any():
+        return rows
+    field = pl.col(names)
+    quoted = field.str.contains(r'^"(?:[^"]|"")*"$')
+    stray = pl.any_horizontal(field.str.contains('"', literal=True) & ~quoted).any()
+    telling = lines["line"].str.contains(r'^"|[^\t]""|""[^\t]').any()
+    if rows.select(stray).item() or not telling:
+        return rows
+    return rows.with_columns(field.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"'))
 
 
-def _read_csv(file: File, known: set[str]) -> pl.DataFrame:
+def _read_json(file: File) -> pl.DataFrame:
+    if re.match(rb"\s*\[", file.utf8):
+        return _located(file, pl.read_json(file.utf8, infer_schema_length=None))
+    try:
+        return _located(file, pl.read_ndjson(file.utf8, infer_schema_length=None))
+    except pl.exceptions.ComputeError:
+        unreadable = pl.col("line").str.json_path_match("$").is_null()
+        reject(read_lines(file), unreadable, "not valid JSON. Each line holds one object, with null in place of NaN")
+        raise
+
+
+def _read_csv(file: File, known: list[str]) -> pl.DataFrame:
     skip, separator, header = _find_header(file, known)
     names = [name if name.strip() else f"column {number}" for number, name in enumerate(header, 1)]
     if repeated := [name for name in known if [*map(_plain, names)].count(name) > 1]:
         raise InputError(f"{file.name}, row {skip + 1}: two columns are called {repeated[0]!r}.")
     names = [name if names.count(name) == 1 else f"{name} {number}" for number, name in enumerate(names, 1)]
-    text = file.utf8()
+    read = partial(
+        pl.read_csv,
+        has_header=False,
+        separator=separator,
+        schema=dict.fromkeys([*names, "_overflow"], pl.String),
+        truncate_ragged_lines=True,
+        missing_columns="insert",
+        raise_if_empty=False,
+    )
     try:
-        rows = pl.read_csv(
-            text,
-            has_header=False,
-            skip_lines=skip + 1,
-            separator=separator,
-            schema=dict.fromkeys([*names, "_overflow"], pl.String),
-            truncate_ragged_lines=True,
-            missing_columns="insert",
-            raise_if_empty=False,
-        )
+        rows = read(file.utf8, skip_lines=skip + 1)
     except pl.exceptions.ComputeError:
-        lines = read_lines(file, skip)
-        field = rf'(?:"(?:[^"]|"")*"|[^"{separator}]*)'
-        stray = ~pl.col("line").str.contains(rf"^{field}(?:[{separator}]{field})*$")
-        reject(lines, stray, "a stray quotation mark. Put the field in quotes, and double those inside it")
-        raise
+        rows = read(_requoted(file, skip + 1, separator))
     rows = _located(file, rows, first=skip + 2)
     cause = f"more fields than the header's {len(names)}. Put text that holds {separator!r} in quotes"
     reject(rows, pl.col("_overflow").str.contains(r"\S"), cause)
@@ -103,19 +119,35 @@ def _read_csv(file: File, known: set[str]) -> pl.DataFrame:
     return rows.drop("_overflow").filter(filled)
 
 
-def _find_header(file: File, known: set[str]) -> tuple[int, str, list[str]]:
+def _requoted(file: File, skip: int, separator: str) -> bytes:
+    """Polars wants every quotation mark escaped. People type them bare, and tab-separated exports never quote."""
+    quoting: Literal[0, 3] = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
+    lines = islice(io.StringIO(file.utf8.decode()), skip, None)
+    records, text = csv.reader(lines, delimiter=separator, quoting=quoting, strict=True), io.StringIO()
+    row = skip
+    try:
+        for record in records:
+            csv.writer(text, delimiter=separator, lineterminator="\n").writerow(record)
+            row += 1
+    except csv.Error as error:
+        cause = "a stray quotation mark. Put the field in quotes, and double those inside it"
+        raise InputError(f"{file.name}, row {row + 1}: {cause}.") from error
+    return text.getvalue().encode()
+
+
+def _find_header(file: File, known: list[str]) -> tuple[int, str, list[str]]:
     lines = opening_lines(file)
     for skip, line in enumerate(lines):
         for separator in SEPARATORS:
-            header = next(csv.reader([line[:50_000].strip("\r")], delimiter=separator))
-            if len(known.intersection(map(_plain, header))) > 1:
+            header = next(csv.reader([line[:50_000].strip("\n")], delimiter=separator))
+            if len(set(known).intersection(map(_plain, header))) > 1:
                 return skip, separator, header
     first = next((line.strip() for line in lines if line.strip()), None)
     if first is None:
         raise InputError(f"{file.name}: the file is empty.")
     raise InputError(
-        f"{file.name}: no header with columns such as {', '.join(sorted(known))}. It starts {first[:80]!r}. "
-        "If your columns have other names, pass --columns OURS=YOURS."
+        f"{file.name}, row 1: {first[:60]!r} is no header that we know, nor a row of MIND's, which has tabs between "
+        f"its fields. Name the columns ({', '.join(known[:5])}, ...), or pass --columns OURS=YOURS."
     )
 
 

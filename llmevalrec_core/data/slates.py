@@ -9,6 +9,7 @@ import polars as pl
 from llmevalrec_core.arrays import Floats, Groups, Ints, flat
 from llmevalrec_core.chance import Keys, keys, mix, uniform
 from llmevalrec_core.data.catalogue import Catalogue
+from llmevalrec_core.data.tables import IMPRESSION
 from llmevalrec_core.data.timeline import seconds
 
 RECENT = 50
@@ -37,6 +38,14 @@ class Slates:
     @cached_property
     def times(self) -> Ints:
         return self.groups.spread(seconds(self.log["time"]))
+
+    @cached_property
+    def candidates(self) -> pl.DataFrame:
+        """As a table: the impression's ids and time, the article's columns, and `clicked` (null without labels)."""
+        impressions = self.log.select(IMPRESSION)[self.groups.owner]
+        articles = self.catalogue.articles.drop("vector")[self.articles]
+        clicked = flat(self.log["clicked"])
+        return impressions.hstack(articles).with_columns(clicked=clicked if len(clicked) else pl.lit(None, pl.Boolean))
 
     @cached_property
     def history(self) -> tuple[Groups, Ints]:

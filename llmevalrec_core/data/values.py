@@ -6,9 +6,7 @@ from llmevalrec_core.data.rows import reject
 from llmevalrec_core.data.tables import IDS
 
 ABSENT = ["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
-FLAGS = dict.fromkeys(["1", "1.0", "1,0", "true", "t", "yes", "y"], True) | dict.fromkeys(
-    ["0", "0.0", "0,0", "false", "f", "no", "n"], False
-)
+FLAGS = {"true": 1, "t": 1, "yes": 1, "y": 1, "false": 0, "f": 0, "no": 0, "n": 0}
 
 
 def as_text(rows: pl.DataFrame, name: str) -> pl.Expr:
@@ -45,9 +43,10 @@ def id_lists(rows: pl.DataFrame, name: str) -> pl.Series:
 
 def flags(rows: pl.DataFrame, name: str) -> pl.Series:
     text = as_value(rows, name)
-    column = rows.select(text.str.to_lowercase().replace_strict(FLAGS, default=None)).to_series()
-    reject(rows, text.is_not_null() & column.is_null(), f"{name} is {{{name}!r}}, not 0 or 1")
-    return column
+    digits = text.str.replace(",", ".").cast(pl.Float64, strict=False)
+    value = rows.select(digits.fill_null(text.str.to_lowercase().replace_strict(FLAGS, default=None))).to_series()
+    reject(rows, text.is_not_null() & ~value.is_in([0.0, 1.0]).fill_null(False), f"{name} is {{{name}!r}}, not 0 or 1")
+    return value == 1
 
 
 def numbers(rows: pl.DataFrame, name: str) -> pl.Series:
