@@ -9,8 +9,6 @@ from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from llmevalrec_core.settings.base import RunSettings
 
-WORKERS = 8
-
 
 def task_runner() -> Any:
     return SettingsRunner()

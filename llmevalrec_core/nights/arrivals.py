@@ -1,0 +1,113 @@
+"""Whether a day's dumps have arrived whole, and waiting until they have."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from functools import cached_property
+from typing import TypeVar
+
+from llmevalrec_core.data.ebnerd import history_path
+from llmevalrec_core.data.files import beside
+from llmevalrec_core.errors import InputError
+from llmevalrec_core.nights.dumps import Dump, Dumps, dated
+from llmevalrec_core.settings.nights import NightSettings
+from llmevalrec_core.store.results import digest
+
+POLL = 5.0
+SPARK_MARKER = "_SUCCESS"
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True, eq=False)
+class Arrivals:
+    """One look at a run's inputs."""
+
+    settings: NightSettings
+
+    def missing(self, day: date) -> list[str]:
+        """What is wrong with each of the day's own dumps that is absent or plainly unfinished."""
+        return [f"{dated(dumps.pattern, day)} {fault}" for dumps in self._own if (fault := self._fault(dumps, day))]
+
+    def unsettled(self, day: date) -> float:
+        """Seconds until the day's dumps have lain unchanged for long enough."""
+        ages = [(datetime.now(UTC) - file.modified).total_seconds() for own in self._own for file in own.files(day)]
+        return max((self.settings.settle - max(age, 0) for age in ages), default=0)
+
+    def own_stamp(self, day: date) -> str:
+        """Changes when one of the day's own dumps is corrected."""
+        return digest([dumps.on(day) for dumps in [*self._own, *self._histories] if dumps.are_daily])
+
+    def stamp(self, day: date) -> str:
+        """Changes when anything that the night may read does."""
+        clicks = [Dumps(path) for log in filter(None, [self.settings.clicks]) for path in (log, history_path(log))]
+        dumps: list[Dump] = [dump for own in self._own + self._histories for dump in own.until(day).values()]
+        return digest(dumps, [list(own.until(day - timedelta(1)).values()) for own in clicks])
+
+    def blames(self, error: InputError, day: date) -> bool:
+        """Whether a later upload could mend it."""
+        return any(dated(dumps.pattern, day) in str(error) for dumps in self._own)
+
+    def _fault(self, dumps: Dumps, day: date) -> str | None:
+        if not dumps.files(day):
+            return "is missing"
+        if any("/_temporary/" in file.key for file in dumps.files(day)):
+            return "is still being written"
+        marker = self.settings.marker or SPARK_MARKER
+        if not dumps.are_daily or _is_marked(dumps, day, marker):
+            return None
+        return f"has no {marker}" if self.settings.marker or _is_marked(dumps, day - timedelta(1), marker) else None
+
+    @cached_property
+    def _own(self) -> list[Dumps]:
+        files = self.settings.daily_rankers.values()
+        return [Dumps(path) for path in (self.settings.news, self.settings.impressions, *files) if path]
+
+    @cached_property
+    def _histories(self) -> list[Dumps]:
+        return [Dumps(history_path(self.settings.impressions))] if self.settings.impressions else []
+
+
+def once_whole(
+    settings: NightSettings, day: date, minutes: float, read: Callable[[], T], say: Callable[[str], None]
+) -> T:
+    """Calls `read` when the day's dumps are there and at rest, and again whenever one that it failed on changes."""
+    deadline, tried, cause, said = time.monotonic() + 60 * minutes, "", "", ""
+    while True:
+        arrivals = settled(settings, day)
+        if missing := arrivals.missing(day):
+            cause = f"{'; '.join(missing)}."
+        elif arrivals.stamp(day) != tried:
+            tried = arrivals.stamp(day)
+            try:
+                return read()
+            except InputError as error:
+                if not arrivals.blames(error, day):
+                    raise
+                cause = str(error)
+        if (left := deadline - time.monotonic()) <= 0:
+            raise InputError(f"{cause} Waited {minutes:g} minutes for it." if minutes else cause)
+        if cause != said:
+            say(f"Waiting up to {left / 60:.0f} minutes: {(said := cause)}")
+        time.sleep(min(POLL, left))
+
+
+def settled(settings: NightSettings, *days: date) -> Arrivals:
+    """A look at the inputs, once none of these days' dumps is growing any more."""
+    arrivals = Arrivals(settings)
+    while (seconds := max(map(arrivals.unsettled, days))) > 0:
+        before = [*map(arrivals.own_stamp, days)]
+        time.sleep(seconds)
+        arrivals = Arrivals(settings)
+        # Clocks may differ, so a pause with no change counts as well as an old time does.
+        if before == [*map(arrivals.own_stamp, days)]:
+            break
+    return arrivals
+
+
+def _is_marked(dumps: Dumps, day: date, marker: str) -> bool:
+    if any(file.key.endswith(f"/{marker}") for file in dumps.files(day)):
+        return True
+    neighbour = Dumps(beside(dumps.pattern, marker))
+    return neighbour.are_daily and bool(neighbour.files(day))

@@ -1,0 +1,74 @@
+"""A log day by day. Each dump is parsed once, however many nights use it."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import date, timedelta
+from functools import cached_property
+
+import polars as pl
+
+from llmevalrec_core.data.ebnerd import history_path
+from llmevalrec_core.data.logs import read_clicks, read_log
+from llmevalrec_core.data.tables import DAY, IMPRESSION, empty_log
+from llmevalrec_core.errors import InputError
+from llmevalrec_core.nights.dumps import Dump, Dumps, dated
+from llmevalrec_core.settings.inputs import Layout
+from llmevalrec_core.simulation.study import traffic_of
+from llmevalrec_core.store.results import Ref, Result, stored
+
+
+@dataclass(frozen=True)
+class DailyLog:
+    store: str
+    dumps: Dumps
+    layout: Layout
+    labelled: bool
+    notes: list[str] = field(default_factory=list)
+
+    def on(self, day: date, table: str = "log") -> pl.DataFrame:
+        """The day's rows of the `log`, of its `traffic` or of its `ids`."""
+        path, parsed = dated(self.dumps.pattern, day), self._parsed(day)
+        days = parsed.facts["days"]
+        if str(day) not in days:
+            raise InputError(
+                f"{path}: no impression falls on {day} in {self.layout.timezone}; they run from {min(days)} to "
+                f"{max(days)}. Is it another day's dump, or is --timezone wrong?"
+            )
+        if self.dumps.are_daily and table == "log" and (strays := sum(days.values()) - days[str(day)]):
+            self.notes.append(f"{strays:,} impressions of {path} fall on other days, and are left out.")
+        return parsed.table(table).filter(DAY.eq(day))
+
+    def has(self, day: date) -> bool:
+        try:
+            return bool(self.dumps.files(day)) and str(day) in self._parsed(day).facts["days"]
+        except InputError as error:
+            self.notes.append(f"An earlier dump is left out. {error}")
+            return False
+
+    def window(self, day: date, size: int, skipped: Collection[date] = ()) -> pl.DataFrame:
+        """The last `size` days that have rows, strictly before `day`."""
+        yesterday = day - timedelta(1)
+        held = self.dumps.until(yesterday) if self.dumps.are_daily else self._parsed(day).facts["days"]
+        earlier = sorted(own for own in map(date.fromisoformat, map(str, held)) if own < day and own not in skipped)
+        if not earlier:
+            self.notes.append(f"{self.dumps.pattern} has no real clicks before {day}.")
+        elif earlier[-1] < yesterday:
+            self.notes.append(f"The latest real clicks are from {earlier[-1]}.")
+        return pl.concat([self.on(own) for own in earlier[-size:]] or [empty_log(self.layout.timezone)])
+
+    def _parsed(self, day: date) -> Ref:
+        if (dump := self.dumps.on(day)) is None:
+            raise InputError(f"{dated(self.dumps.pattern, day)} is missing.")
+        return parse_log(self.store, dump, self._histories.on(day), self.layout, self.labelled)
+
+    @cached_property
+    def _histories(self) -> Dumps:
+        return Dumps(history_path(self.dumps.pattern))
+
+
+@stored
+def parse_log(store: str, dump: Dump, histories: Dump | None, layout: Layout, labelled: bool) -> Result:
+    """`histories` is EB-NeRD's file, which is read along with the dump."""
+    log = (read_clicks if labelled else read_log)(dump.path, layout)
+    days = {str(day): count for day, count in log.group_by(DAY).len().iter_rows()}
+    return Result({"log": log, "traffic": traffic_of(log), "ids": log.select(IMPRESSION)}, {"days": days})

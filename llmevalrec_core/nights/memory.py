@@ -1,0 +1,48 @@
+"""What simulated readers carry from one night to the next."""
+
+from dataclasses import replace
+
+import polars as pl
+
+from llmevalrec_core.data.slates import RECENT
+from llmevalrec_core.data.tables import article_ids
+from llmevalrec_core.nights.study import content_of
+from llmevalrec_core.simulation.study import Study
+from llmevalrec_core.store import open_store
+from llmevalrec_core.store.results import FORMAT, Ref, parquet
+
+FORGOTTEN_AFTER = 60
+"""Days. With it, and with only a reader's recent clicks kept, the memory stops growing."""
+
+
+def keep_memory(store: str, study: Study, clicks: pl.DataFrame, before: Ref | None) -> str:
+    """Stores the readers' state after a night, and returns its key. `clicks` includes those of earlier nights."""
+    time = pl.col("time")
+    clicks = clicks.sort("user_id", "time", maintain_order=True).filter(
+        pl.int_range(pl.len(), 0, -1).over("user_id") <= RECENT, time > time.max() - pl.duration(days=FORGOTTEN_AFTER)
+    )
+    # Logged slates come with their own histories. On random ones, a reader keeps the one that they began with.
+    readers = study.slates.select("user_id", "history", "history_length").filter(not study.is_logged)
+    ids = pl.concat([clicks["article_id"], article_ids(readers)])
+    known = pl.concat([study.articles, *([before.table("articles")] if before else [])])
+    articles = known.filter(pl.col("article_id").is_in(ids.implode())).unique("article_id", keep="first")
+    tables = {"memory": clicks, "readers": readers, "articles": articles.sort("article_id")}
+    key = f"readers/v{FORMAT}/{content_of(tables)}"
+    for name, table in tables.items():
+        open_store(store).put(f"{key}/{name}.parquet", parquet(table))
+    return key
+
+
+def memory_at(store: str, key: str) -> Ref | None:
+    """None once it has been pruned."""
+    return Ref(store, key, {}, fresh=False) if open_store(store).entries(f"{key}/articles.parquet") else None
+
+
+def recalling(study: Study, memory: Ref) -> Study:
+    """The study with its readers as they were, and with the articles that they remember."""
+    slates = study.slates.update(memory.table("readers"), on="user_id")
+    clicks = memory.table("memory").join(slates.filter("remembers"), on="user_id", how="semi")
+    ids = pl.concat([clicks["article_id"], article_ids(slates)])
+    recalled = memory.table("articles").filter(pl.col("article_id").is_in(ids.implode()))
+    articles = pl.concat([study.articles, recalled]).unique("article_id", keep="first").sort("article_id")
+    return replace(study, slates=slates, articles=articles)

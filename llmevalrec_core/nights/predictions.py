@@ -1,0 +1,49 @@
+"""A ranker whose scores come as a file a day. Impression ids may restart, so each file serves its own day alone."""
+
+from datetime import date
+
+import numpy as np
+import polars as pl
+
+from llmevalrec_core.arrays import Groups, flat
+from llmevalrec_core.data.predictions import read_predictions
+from llmevalrec_core.data.tables import DAY, IMPRESSION
+from llmevalrec_core.nights.dumps import Dump, Dumps
+from llmevalrec_core.nights.study import NightInputs, content_of
+from llmevalrec_core.settings.inputs import Layout
+from llmevalrec_core.store.results import Ref, Result, stored
+
+
+def daily_scores(inputs: NightInputs, pattern: str, slates: pl.DataFrame) -> list[Ref]:
+    """Of the night's slates, which must all have theirs, and of the real log as far as the files cover it."""
+    store, layout, files = inputs.settings.store, Layout.within(inputs.settings), Dumps(pattern)
+    logs = {day: _unambiguous(log, inputs, day) for (day,), log in inputs.real.group_by(DAY, maintain_order=True)}
+    found = []
+    for day, log in {**logs, inputs.day: slates}.items():
+        if dump := files.on(day):
+            log = log.select(*IMPRESSION, "candidates")
+            found.append(day_scores(store, dump, layout, content_of({"log": log}), day == inputs.day, log=log))
+    return found
+
+
+@stored
+def day_scores(store: str, dump: Dump, layout: Layout, content: str, whole: bool, *, log: pl.DataFrame) -> Result:
+    scores = read_predictions(dump.path, layout).scores(log, whole=whole)
+    return Result({"scores": log.select(IMPRESSION).with_columns(score=Groups.of(log["candidates"]).nest(scores))})
+
+
+def aligned(log: pl.DataFrame, scores: pl.DataFrame) -> pl.DataFrame:
+    """A `score` per candidate of `log`; NaN in the impressions that `scores` lacks."""
+    found = log.select(IMPRESSION).join(scores, on=IMPRESSION, how="left", maintain_order="left")["score"]
+    slates = Groups.of(log["candidates"])
+    values = np.full(slates.sizes.sum(), np.nan)
+    values[slates.spread(found.is_not_null().to_numpy())] = flat(found).to_numpy()
+    return pl.DataFrame({"score": values})
+
+
+def _unambiguous(real: pl.DataFrame, inputs: NightInputs, day: date) -> pl.DataFrame:
+    """Without the impressions whose id means another one in that day's dump."""
+    if not (inputs.impressions and inputs.impressions.has(day)):
+        return real
+    others = inputs.impressions.on(day, "ids").join(real, on=IMPRESSION, how="anti")
+    return real.join(others, on="impression_id", how="anti", maintain_order="left")

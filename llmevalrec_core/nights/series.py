@@ -1,0 +1,118 @@
+"""The nights that belong together, and what the store knows of each."""
+
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date, timedelta
+from typing import Any, Literal
+
+from pydantic import BaseModel
+
+from llmevalrec_core.nights.arrivals import Arrivals
+from llmevalrec_core.nights.dumps import days_between
+from llmevalrec_core.nights.memory import memory_at
+from llmevalrec_core.nights.trend import Contest
+from llmevalrec_core.settings.nights import NightSettings
+from llmevalrec_core.store import open_store
+from llmevalrec_core.store.results import FORMAT, Ref, digest
+
+SHARED = {"news", "clicks", "impressions", "users", "agent", "seed"}
+"""The settings that nights must share to be one series, unless it is named."""
+INCIDENTAL = {
+    *("store", "dask", "tasks_at_once", "shard_size", "batch", "dry_run", "max_cost", "prices", "in_flight"),
+    *("skip", "again", "marker", "settle"),
+}
+"""The settings that change no figure."""
+FORGIVEN_AFTER = 7
+"""Days after which failed attempts from before the first result are no longer called gaps."""
+
+
+class Record(BaseModel):
+    format: int = FORMAT
+    day: date
+    state: Literal["begun", "skipped", "incomplete", "finished"]
+    """In an incomplete night, a ranker failed."""
+    key: str = ""
+    """Made from all that decided the night."""
+    dumps: str = ""
+    """The stamp of the day's own dumps."""
+    published: str = ""
+    """Made from its summary, for another run may write to the same `--out`."""
+    memory: str | None = None
+    contests: list[Contest] = []
+
+
+def summary_stamp(summary: dict[str, Any]) -> str:
+    return digest(summary | {"llm": None})
+
+
+class Series:
+    def __init__(self, settings: NightSettings) -> None:
+        self.name = self.name_of(settings)
+        self._settings, self._store = settings, open_store(settings.store)
+        self._folder = f"nights/v{FORMAT}/{self.name}"
+        with ThreadPoolExecutor(16) as pool:
+            found = pool.map(self._store.get, self._store.listing(self._folder))
+        self.records = {record.day: record for record in map(Record.model_validate_json, filter(None, found))}
+
+    @staticmethod
+    def name_of(settings: NightSettings) -> str:
+        return settings.series or digest(settings.model_dump(include=SHARED))[:8]
+
+    def save(self, record: Record) -> None:
+        self.records[record.day] = record
+        if not self._settings.dry_run:
+            self._store.put(f"{self._folder}/{record.day}.json", record.model_dump_json().encode())
+
+    def begin(self, day: date) -> None:
+        """Leaves word of the attempt, so that the next night catches up even if this is the first."""
+        if not self._settings.dry_run:
+            self._store.create(f"{self._folder}/{day}.json", Record(day=day, state="begun").model_dump_json().encode())
+
+    def skip(self, days: Iterable[date]) -> None:
+        for day in days:
+            self.save(Record(day=day, state="skipped"))
+
+    @property
+    def skipped(self) -> set[date]:
+        return {day for day, record in self.records.items() if record.state == "skipped"}
+
+    def before(self, day: date) -> list[Record]:
+        return [self.records[own] for own in sorted(self.records) if own < day]
+
+    def gaps(self, day: date) -> list[date]:
+        """The earlier days that have no result, and were not skipped."""
+        return [own for own in self._days_before(day, FORGIVEN_AFTER) if self.lacks(own)]
+
+    def lacks(self, day: date) -> bool:
+        return day not in self.records or self.records[day].state == "begun"
+
+    def to_catch_up(self, day: date, within: int, arrivals: Arrivals) -> list[date]:
+        """The days before `day`, from the first that failed or whose dumps have changed. Later ones build on it."""
+        days = [own for own in self._days_before(day, within) if (day - own).days <= within]
+        return next((days[place:] for place, own in enumerate(days) if self._is_behind(own, arrivals)), [])
+
+    def key(self, day: date, inputs: str) -> str:
+        """`inputs` stands for the dumps and the rankers. The earlier nights count too, for their trend and memory."""
+        settings = self._settings.model_dump(mode="json", include=set(NightSettings.model_fields) - INCIDENTAL)
+        earlier = [(own.day, own.state == "skipped", own.key) for own in self.before(day) if own.state != "begun"]
+        return digest(inputs, settings, earlier)
+
+    def is_finished(self, day: date, inputs: str, summary: dict[str, Any]) -> bool:
+        record, wanted = self.records.get(day), ("finished", self.key(day, inputs), summary_stamp(summary))
+        return record is not None and (record.state, record.key, record.published) == wanted
+
+    def memory_before(self, day: date) -> Ref | None:
+        keys = [record.memory for record in self.before(day) if record.memory]
+        return memory_at(self._settings.store, keys[-1]) if keys else None
+
+    def _days_before(self, day: date, within: int) -> list[date]:
+        """From the first result, or from a recent attempt. An old attempt may be no more than a mistyped date."""
+        skipped = self.skipped
+        tried = [own for own in self.records.keys() - skipped if not self.lacks(own) or (day - own).days <= within]
+        return [own for own in days_between(min(tried, default=day), day - timedelta(1)) if own not in skipped]
+
+    def _is_behind(self, day: date, arrivals: Arrivals) -> bool:
+        record = self.records.get(day)
+        if record is None or record.state != "finished":
+            return True
+        return record.dumps != arrivals.own_stamp(day) and not arrivals.missing(day)

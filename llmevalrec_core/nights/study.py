@@ -1,0 +1,106 @@
+"""The study of one night, which holds nothing from later days and only the articles that it needs."""
+
+import hashlib
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time, timedelta
+from functools import cached_property
+from zoneinfo import ZoneInfo
+
+import polars as pl
+
+from llmevalrec_core.data.articles import articles_for
+from llmevalrec_core.data.tables import DAY, article_ids, empty_log
+from llmevalrec_core.nights.catalogue import Archive
+from llmevalrec_core.nights.dumps import Dumps, dated
+from llmevalrec_core.nights.logs import DailyLog
+from llmevalrec_core.settings.inputs import Layout
+from llmevalrec_core.settings.nights import NightSettings
+from llmevalrec_core.simulation.study import Study, check_articles, logged_study, random_study, traffic_of
+from llmevalrec_core.store.results import Ref, Result, digest, stored
+
+LOOK_BACK = 2
+"""Days of traffic before an impression that its articles' age and exposure draw on."""
+
+
+@dataclass(frozen=True, eq=False)
+class NightInputs:
+    settings: NightSettings
+    day: date
+    skipped: Collection[date] = ()
+
+    def study(self) -> Study:
+        study = self._logged(self.impressions) if self.impressions else self._random()
+        return replace(study, notes=list(dict.fromkeys([*self._notes, *study.notes])))
+
+    @cached_property
+    def impressions(self) -> DailyLog | None:
+        return self._log(self.settings.impressions, labelled=False)
+
+    @cached_property
+    def real(self) -> pl.DataFrame:
+        clicks = self._log(self.settings.clicks, labelled=True)
+        window = clicks.window(self.day, self.settings.window, self.skipped) if clicks else None
+        return empty_log(self.settings.timezone) if window is None else window
+
+    def _logged(self, impressions: DailyLog) -> Study:
+        logged = impressions.on(self.day)
+        articles = self._archive.articles(article_ids(self.real, logged))
+        notes = self._checked(articles) + self._checked(articles, logged, dated(impressions.dumps.pattern, self.day))
+        study = logged_study(articles, self.real, logged, self.settings.users, notes)
+        used = article_ids(study.real, study.slates)
+        return replace(study, articles=articles_for(used, articles), traffic=self._traffic(impressions, used))
+
+    def _traffic(self, impressions: DailyLog, used: pl.Series) -> pl.DataFrame:
+        """Of the night's day and of the real log's, each with the days before it."""
+        asked = [self.day, *self.real.select(DAY.unique()).to_series()]
+        days = sorted({day - timedelta(back) for day in asked for back in range(LOOK_BACK + 1)})
+        logged = [day for day in days if day not in self.skipped and impressions.has(day)]
+        parts = [impressions.on(day, "traffic") for day in logged]
+        parts.append(traffic_of(self.real.filter(~DAY.is_in(logged))))
+        traffic = pl.concat(parts).sort("time", maintain_order=True)
+        return traffic.with_columns(pl.col("candidates").list.filter(pl.element().is_in(used.implode())))
+
+    def _random(self) -> Study:
+        """Slates of the day's articles or, where the dump does not tell which those are, of all in it."""
+        newest, published = self._archive.newest(), pl.col("published").dt.date()
+        pool = newest.filter(published == self.day)
+        if pool.height < self.settings.slate_size:
+            pool = newest.filter(published.is_null() | (published <= self.day))
+        # A random study starts on the day after the last that it knows of.
+        eve = datetime.combine(self.day - timedelta(1), time(), ZoneInfo(self.settings.timezone))
+        study = random_study(pool.with_columns(published=eve), self.real, self.settings, self.settings.seed, [])
+        articles = self._archive.articles(study.articles["article_id"])
+        notes = [*self._checked(articles), *study.notes]
+        return replace(study, articles=articles_for(study.articles["article_id"], articles), notes=notes)
+
+    def _checked(self, articles: pl.DataFrame, log: pl.DataFrame | None = None, path: str = "") -> list[str]:
+        news = dated(self.settings.news, self.day) + (" or earlier dumps" if self._archive.news.are_daily else "")
+        return check_articles(self.real if log is None else log, path or str(self.settings.clicks), articles, news)
+
+    def _log(self, pattern: str | None, *, labelled: bool) -> DailyLog | None:
+        layout = Layout.within(self.settings)
+        return DailyLog(self.settings.store, Dumps(pattern), layout, labelled, self._notes) if pattern else None
+
+    @cached_property
+    def _archive(self) -> Archive:
+        settings = self.settings
+        return Archive(settings.store, Dumps(settings.news), Layout.within(settings), self.day, self._notes)
+
+    @cached_property
+    def _notes(self) -> list[str]:
+        return []
+
+
+def keep_study(store: str, study: Study) -> Ref:
+    """Under a key made from its rows alone, so that other changes to the dumps cost nothing further on."""
+    return night_study(store, content_of(study.tables()), study.facts(), study=study)
+
+
+@stored
+def night_study(store: str, content: str, facts: object, *, study: Study) -> Result:
+    return Result(study.tables(), study.facts())
+
+
+def content_of(tables: Mapping[str, pl.DataFrame]) -> str:
+    return digest({name: hashlib.sha256(rows.hash_rows().to_numpy().data).hexdigest() for name, rows in tables.items()})

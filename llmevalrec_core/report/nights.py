@@ -1,0 +1,64 @@
+"""The report of a night, which opens with the verdict over all nights so far."""
+
+from collections.abc import Mapping
+from datetime import date
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from llmevalrec_core.report import charts
+from llmevalrec_core.report.simulation import simulation_page, verdict_markdown
+from llmevalrec_core.report.words import METRIC_NAMES, answer, as_markdown_text
+
+
+def current(summary: dict[str, Any]) -> list[dict[str, Any]]:
+    """The cumulative verdicts on the versions that ran that night."""
+    return [row for row in summary["cumulative"] if row["current"]]
+
+
+def overall_answer(summary: dict[str, Any]) -> str:
+    if not (rows := current(summary)):
+        return answer(summary)
+    sentence, nights = answer(summary | {"comparisons": rows}), max(row["nights"] for row in rows)
+    return f"After {nights} night{'s' * (nights > 1)}: {sentence[0].lower()}{sentence[1:]}"
+
+
+def night_page(summary: dict[str, Any], log: pl.DataFrame, articles: pl.DataFrame) -> str:
+    trends = {row["ranker"]: _trend(row) for row in current(summary) if len(row["trend"]) > 1}
+    return simulation_page(summary, log, articles, "night.html", trends=trends, tonight=answer(summary))
+
+
+def night_markdown(summary: dict[str, Any], out: str) -> str:
+    alone = summary | {"answer": f"{summary['date']} alone: {answer(summary)}"}
+    overall = [verdict_markdown(summary | {"comparisons": rows, "notes": []})] if (rows := current(summary)) else []
+    return "\n\n".join([*overall, verdict_markdown(alone), f"Report: {as_markdown_text(out)}/report.html"])
+
+
+def backfill_markdown(summaries: Mapping[str, dict[str, Any]], out: str) -> str:
+    rows = [f"| {day} | {as_markdown_text(answer(summary))} |" for day, summary in summaries.items()]
+    last = night_markdown(summaries[max(summaries)], out)
+    return "\n".join([last, "", "| Night | On its own |", "|---|---|", *rows])
+
+
+def _trend(standing: dict[str, Any]) -> charts.Chart:
+    days = [date.fromisoformat(point["date"]) for point in standing["trend"]]
+    steps = np.array([(day - days[0]).days for day in days])
+    night, overall = (
+        np.array([[point[kind][end] for end in ("value", "low", "high")] for point in standing["trend"]], float).T
+        for kind in ("night", "cumulative")
+    )
+    colour = charts.VERDICT_COLOURS.get(standing["verdict"], charts.PALETTE[0])
+    with charts.drawing() as chart:
+        axes = chart.axes
+        axes.axhline(0, color=charts.GREY, linewidth=1, linestyle=":")
+        axes.vlines(steps, night[1], night[2], color=charts.GREY, linewidth=1)
+        axes.plot(steps, night[0], "o", color=charts.GREY, markersize=4, label="Each night")
+        axes.plot(steps, overall[0], color=colour, linewidth=2, label="All nights so far")
+        axes.set_ylim(axes.get_ylim())  # The first mornings' band is far wider than all else.
+        axes.fill_between(steps, overall[1], overall[2], color=colour, alpha=0.15, linewidth=0)
+        every = 1 + len(days) // 8
+        axes.set_xticks(steps[::every], [f"{day:%b} {day.day}" for day in days[::every]])
+        axes.set(ylabel=f"Difference in {METRIC_NAMES[standing['metric']]}")
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
+    return chart
