@@ -1,5 +1,6 @@
 """CoRE: judging dialogues."""
 
+from dataclasses import asdict
 from typing import Any
 
 from prefect import flow
@@ -20,4 +21,6 @@ def judge(settings: JudgeSettings) -> dict[str, Any]:
     stages = Stages(settings.store, LLMSettings.within(settings))
     shards = DialogueShard.split(dialogues, settings.shard_size)
     judged = stages.map("Judging", judge_dialogues, shards, settings.models.judge, Rubrics.load(), settings.rounds)
+    if settings.dry_run:
+        return {"llm": asdict(stages.usage)}
     return report_judgements(settings, dialogues, judged, stages.usage)

@@ -26,7 +26,9 @@ def read_articles(path: str, layout: Layout) -> pl.DataFrame:
     articles = articles.unique(["article_id", "title"], keep="first", maintain_order=True)
     reject(articles, ~pl.col("article_id").is_first_distinct(), "article {article_id} has a second title")
     reject(articles, pl.col("title").str.len_chars() > MAX_TITLE, f"a title of over {MAX_TITLE:,} characters")
-    return articles.select(COLUMNS).with_columns(pl.col("category", "subcategory").str.to_lowercase()).sort("article_id")
+    return (
+        articles.select(COLUMNS).with_columns(pl.col("category", "subcategory").str.to_lowercase()).sort("article_id")
+    )
 
 
 def articles_for(ids: pl.Series, articles: pl.DataFrame) -> pl.DataFrame:

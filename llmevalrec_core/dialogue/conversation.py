@@ -2,18 +2,39 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
+from dataclasses import dataclass
+from typing import Any, Self
 
 from llmevalrec_core.dialogue.dialogues import Dialogue, Turn
 from llmevalrec_core.dialogue.scores import BASELINES
 from llmevalrec_core.dialogue.seeker import Lapse, Seeker, was_offered
 from llmevalrec_core.dialogue.systems import System
 from llmevalrec_core.llm.questions import Model, Question, object_of
+from llmevalrec_core.prompts import load_prompt
+from llmevalrec_core.settings.llm import Models
 
 FEWEST_TURNS, MOST_TURNS = 3, 5
 PERSUASIVENESS = list(range(BASELINES["persuasiveness"] + 1))
 SCHEMA = object_of(why={"type": "string"}, score={"type": "integer", "enum": PERSUASIVENESS})
 EXAMPLE = {"why": "word " * 20, "score": 1}
+
+
+@dataclass(frozen=True)
+class Script:
+    """The models and their prompts. A task takes them as an argument, so that their text is in its key."""
+
+    speaker: str
+    judge: str
+    seeker: str
+    reminder: str
+    recommender: str
+    persuasiveness: str
+
+    @classmethod
+    def load(cls, models: Models) -> Self:
+        seeker, reminder, recommender = map(load_prompt, ["seeker", "seeker_again", "recommender"])
+        persuasiveness = load_prompt("persuasiveness").format(material=load_prompt("judge_material"))
+        return cls(models.speaker, models.judge, seeker, reminder, recommender, persuasiveness)
 
 
 def converse(openings: Sequence[Dialogue], system: System, seeker: Seeker) -> tuple[list[Dialogue], Counter[str]]:

@@ -14,7 +14,7 @@ from llmevalrec_core.errors import InputError
 def read_entries(path: str) -> Iterator[tuple[str, Any]]:
     """Each line of JSON Lines, or each entry of a JSON array, after where it stands."""
     for file in read_files(path):
-        text = file.utf8()
+        text = file.utf8
         if text.lstrip().startswith(b"["):
             yield from ((f"{file.name}, entry {n}", entry) for n, entry in enumerate(decoded(file), 1))
         else:
@@ -25,7 +25,7 @@ def read_entries(path: str) -> Iterator[tuple[str, Any]]:
 
 def decoded(file: File, first_row: int = 1) -> Any:
     try:
-        return json.loads(file.utf8().decode())
+        return json.loads(file.utf8.decode())
     except json.JSONDecodeError as error:
         row = first_row + error.lineno - 1
         raise InputError(f"{file.name}, row {row}: not JSON ({error.msg}, column {error.colno}).") from error

@@ -7,11 +7,12 @@ import polars as pl
 from pydantic import Field, TypeAdapter
 
 from llmevalrec_core.chance import keys, uniform
-from llmevalrec_core.data.files import read_files
+from llmevalrec_core.data.files import beside, find_files, read_files
 from llmevalrec_core.dialogue.dialogues import Dialogue, Record, Turn
 from llmevalrec_core.dialogue.documents import checking, decoded, read_entries
 from llmevalrec_core.dialogue.titles import names_any
 from llmevalrec_core.errors import InputError
+from llmevalrec_core.settings.dialogues import OpeningInputs
 
 VALUES = 4
 """The most values of one attribute, such as actors, in an item's description."""
@@ -38,6 +39,13 @@ class _Item(Record, extra="allow"):
     def about(self) -> str:
         facts = {key: value for key, value in (self.model_extra or {}).items() if value and not key.endswith("_id")}
         return "; ".join(f"{key}: {_listed(value)}" for key, value in facts.items())
+
+
+def locate(inputs: OpeningInputs) -> tuple[str, str]:
+    """The paths of the openings and of the items."""
+    inner = f"{inputs.openings.rstrip('/')}/seeds.jsonl"
+    openings = inner if any(find_files(inner)) else inputs.openings
+    return openings, inputs.items or beside(openings, "items.json")
 
 
 def read_items(path: str) -> pl.DataFrame:

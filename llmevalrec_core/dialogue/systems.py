@@ -66,3 +66,14 @@ class RetrievalSystem:
         name, about = fresh.select("name", "about").row(0)
         content = f"You might like {name}. {about}".strip()
         return Turn(role="assistant", content=content, recommendations=fresh["name"].head(LISTED).to_list())
+
+
+@dataclass(frozen=True)
+class Placeholder:
+    """Answers in a dry run for a system that is not to be called. It finds no target, so all five turns are planned."""
+
+    name: str
+
+    def reply(self, conversations: Sequence[Sequence[Turn]]) -> Sequence[Turn]:
+        # The name keeps one system's questions from passing for another's in the cache.
+        return [as_reply(EXAMPLE | {"content": f"{self.name} {EXAMPLE['content']}"})] * len(conversations)

@@ -1,9 +1,13 @@
 """The settings of `judge` and `converse`."""
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from llmevalrec_core.settings.base import RunSettings, Settings
 from llmevalrec_core.settings.llm import LLMSettings
+from llmevalrec_core.settings.rankers import RankerSpec, Source, name_and_source
+from llmevalrec_core.settings.readers import DEFAULT_EMBEDDER
+
+BUILT_IN_SYSTEMS = ["retrieval", "claude"]
 
 
 class DialogueRunSettings(LLMSettings, RunSettings):
@@ -33,3 +37,44 @@ class JudgeSettings(DialogueRunSettings, DialogueInputs):
     @property
     def rounds(self) -> int:
         return self.debate_rounds if self.debate else 0
+
+
+class OpeningInputs(Settings):
+    openings: str
+    """ReDial's or OpenDialKG's openings as JSON Lines, or a folder with seeds.jsonl and items.json."""
+    items: str | None = None
+    """The catalogue. By default, items.json beside the openings."""
+    sample: int = Field(40, ge=1)
+    """Openings to use, drawn by --seed. Each system gets the same ones."""
+
+
+class ConverseSettings(DialogueRunSettings, OpeningInputs):
+    """Have a simulated seeker talk with each system."""
+
+    system: list[Source] = Field(BUILT_IN_SYSTEMS, min_length=1, repr=False)
+    """Systems to talk with, the baseline first: retrieval, claude, NAME=module:object or NAME=https://..."""
+    system_timeout: float = Field(60, gt=0, le=86_400)
+    """Seconds that an endpoint has for each attempt at a reply."""
+    embedder: str = DEFAULT_EMBEDDER
+    """Sentence embedding model of the retrieval system."""
+
+    @field_validator("system")
+    @classmethod
+    def _are_known(cls, systems: list[str]) -> list[str]:
+        specs = [*map(_spec, systems)]
+        for spec in specs:
+            if spec.kind == "plain" and spec.source not in BUILT_IN_SYSTEMS:
+                raise ValueError(f"{spec.name} is neither {', '.join(BUILT_IN_SYSTEMS)}, module:object nor a URL")
+            if sum(other.name == spec.name for other in specs) > 1:
+                raise ValueError(f"two systems are called {spec.name!r}; name one with NAME=...")
+        return systems
+
+    @property
+    def systems(self) -> list[RankerSpec]:
+        return [*map(_spec, self.system)]
+
+
+def _spec(system: str) -> RankerSpec:
+    """A system is named and found as a ranker is."""
+    name, source = name_and_source(system)
+    return RankerSpec(name=name, source=source)

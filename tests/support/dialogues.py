@@ -47,7 +47,7 @@ def plausible(prompt, schema):
     if "overall" in fields:
         return reading(score, recoverability="n/a", explainability=score // 25)
     if "message" in fields:
-        return {"message": "Something where " + re.search(r"<wanted>.*?(?:plot: (.*?))?(?:;|</wanted>)", prompt)[1]}
+        return {"message": "Something where " + re.search(r"<wanted>.*?plot: (.{0,50}).*</wanted>", prompt)[1]}
     if "recommendations" in fields:
         return {"content": "Try Moon Harbour, because it is tense.", "recommendations": ["Moon Harbour"]}
     return {"why": "as I see it", "score": 2 * ("because" in prompt) if "enum" in fields["score"] else score}
