@@ -1,9 +1,11 @@
 """Reading and annotating a run's inputs."""
 
-from llmevalrec_core.rankers.scoring import check_ranker
 from llmevalrec_core.report.outputs import check_out
-from llmevalrec_core.settings.inputs import InputSettings, Layout
-from llmevalrec_core.settings.simulate import SimulateSettings
+from llmevalrec_core.settings.abtest import ABTestSettings
+from llmevalrec_core.settings.inputs import InputSettings
+from llmevalrec_core.settings.scenario import Scenario
+from llmevalrec_core.settings.simulate import ComparisonSettings, SimulateSettings
+from llmevalrec_core.simulation.checks import check_plan, check_scoring
 from llmevalrec_core.simulation.study import inputs_fingerprint, read_study
 from llmevalrec_core.store import open_store
 from llmevalrec_core.store.results import Ref, Result, stored
@@ -12,26 +14,25 @@ from tasks.loading import load_study
 from tasks.step import step
 
 
-def checked_study(settings: SimulateSettings) -> Ref:
+def checked_study(settings: SimulateSettings | ABTestSettings) -> Ref:
     """Raises for any bad input. It is no task, so that the command line can call it before a server starts."""
-    check_out(settings.out, [settings.news, settings.clicks, settings.impressions])
-    content = inputs_fingerprint(settings.news, settings.clicks, settings.impressions)
+    inputs = settings.inputs
+    paths = inputs.news, inputs.clicks, inputs.impressions
+    check_out(settings.out, [*paths, settings.persona_file])
     # The seed draws random slates, and nothing else here.
-    seed = 0 if settings.impressions else settings.seed
-    study = store_study(settings.store, InputSettings.within(settings), seed, content)
-    check_rankers(study, settings)
+    seed = 0 if inputs.impressions else settings.seed
+    study = store_study(settings.store, inputs, seed, settings.scenario, inputs_fingerprint(*paths))
+    check_plan(load_study(study), settings)
     return study
 
 
-def check_rankers(ref: Ref, settings: SimulateSettings) -> None:
-    study = load_study(ref)
-    for spec in settings.rankers:
-        check_ranker(spec, Layout.within(settings), study.slates.filter("scored"), study.real)
+def check_rankers(ref: Ref, settings: ComparisonSettings) -> None:
+    check_scoring(load_study(ref), settings)
 
 
 @stored
-def store_study(store: str, settings: InputSettings, seed: int, content: str) -> Result:
-    study = read_study(settings, seed)
+def store_study(store: str, settings: InputSettings, seed: int, scenario: Scenario, content: str) -> Result:
+    study = read_study(settings, seed, scenario)
     return Result(study.tables(), study.facts())
 
 

@@ -2,6 +2,7 @@
 
 import os
 import re
+from contextlib import suppress
 from typing import Any
 
 import httpx2
@@ -23,7 +24,7 @@ class Endpoint:
     """`name` chooses the variable that holds its header. `timeout` is for each attempt. Threads may share one."""
 
     def __init__(self, name: str, url: str, timeout: float) -> None:
-        self._url = url
+        self._url = _parsed(url)
         self._client = httpx2.Client(headers=_header(name), timeout=timeout)
 
     def post(self, request: dict[str, Any], attempts: int = ATTEMPTS) -> Any:
@@ -42,7 +43,7 @@ class Endpoint:
     def _attempt(self, request: dict[str, Any]) -> Any:
         try:
             response = self._client.post(self._url, json=request)
-        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
+        except httpx2.HTTPError as error:
             raise _Passing(f"The endpoint gave no answer ({type(error).__name__}).") from None
         if not response.is_success:
             raise _refusal(response)
@@ -50,6 +51,13 @@ class Endpoint:
             return response.json()
         except ValueError:
             raise RankerError("The endpoint's reply is not JSON.") from None
+
+
+def _parsed(url: str) -> httpx2.URL:
+    with suppress(httpx2.InvalidURL):
+        if (parsed := httpx2.URL(url)).host:
+            return parsed
+    raise InputError("its address is not a valid URL.")
 
 
 def _header(name: str) -> dict[str, str]:

@@ -12,13 +12,14 @@ from llmevalrec_core.data.files import find_files, fingerprint
 from llmevalrec_core.data.predictions import read_predictions
 from llmevalrec_core.data.tables import IMPRESSION
 from llmevalrec_core.errors import InputError, RankerError
+from llmevalrec_core.outside.endpoints import Endpoint
 from llmevalrec_core.rankers import version_declared_by
 from llmevalrec_core.rankers.builtin import BUILT_IN, Entrant, anywhere, built_in
 from llmevalrec_core.rankers.exams import Exam, Scores, examine
 from llmevalrec_core.rankers.hosted import hosted
 from llmevalrec_core.settings.base import StoreSettings
 from llmevalrec_core.settings.inputs import Layout
-from llmevalrec_core.settings.rankers import RankerSpec
+from llmevalrec_core.settings.rankers import RankerSpec, without_secrets
 from llmevalrec_core.store.results import digest
 
 
@@ -45,15 +46,26 @@ def version_of(spec: RankerSpec) -> str:
 
 def check_source(spec: RankerSpec) -> None:
     """Raises InputError if there is no such ranker. One that is there and fails does not stop the others."""
-    if spec.kind != "plain":
-        try:
+    try:
+        if spec.kind == "endpoint":
+            Endpoint(spec.name, spec.source, spec.ranker_timeout)
+        elif spec.kind == "python":
             with suppress(RankerError), hosted(spec):
                 pass
-        except InputError as error:
-            raise InputError(f"Ranker {spec.name}: {error}") from error
-    elif is_file(spec) and not any(find_files(spec.source)):
+        elif is_file(spec) and not any(find_files(spec.source)):
+            source = without_secrets(spec.source)
+            raise InputError(f"{source!r} is no file, module:object or URL, nor one of {', '.join(BUILT_IN)}.")
+    except InputError as error:
+        raise InputError(f"Ranker {spec.name}: {error}") from error
+
+
+def check_server(spec: RankerSpec) -> None:
+    """Like `check_source`, for a ranker that is to serve slates or to score served ones."""
+    check_source(spec)
+    if is_file(spec):
         raise InputError(
-            f"Ranker {spec.source!r} is neither a file, nor module:object, nor a URL, nor one of {', '.join(BUILT_IN)}."
+            f"Ranker {spec.name}: a file cannot hold scores for slates that are made during the run. "
+            "Use NAME=module:object or NAME=https://..., or `score` on an exported log."
         )
 
 

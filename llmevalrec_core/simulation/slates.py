@@ -2,9 +2,9 @@
 
 from datetime import datetime, timedelta
 
-import numpy as np
 import polars as pl
 
+from llmevalrec_core.arrays import flat
 from llmevalrec_core.chance import bucket, generator
 from llmevalrec_core.data.tables import LOG_COLUMNS, LOG_ORDER, NO_LABELS, NO_POSITIONS
 from llmevalrec_core.errors import InputError
@@ -36,16 +36,18 @@ def schedule(articles: pl.DataFrame, start: datetime, days: int, slate_size: int
     return dealt.select("article_id", published=published).sort("article_id")
 
 
-def random_slates(readers: pl.DataFrame, scheduled: pl.DataFrame, size: int, seed: int) -> pl.DataFrame:
-    """A log with one slate a day for each reader."""
-    days = []
-    for number, (midnight, articles) in enumerate(scheduled.group_by("published").all().sort("published").rows()):
-        pool = np.array(articles, dtype=object)
+def random_slates(
+    readers: pl.DataFrame, scheduled: pl.DataFrame, size: int, seed: int, fresh_days: int = 1
+) -> pl.DataFrame:
+    """A log with one slate a day for each reader, from the day on which `fresh_days` of articles are out."""
+    days, issues = [], scheduled.group_by("published").all().sort("published")
+    for number, midnight in enumerate(issues["published"][fresh_days - 1 :]):
+        pool = flat(issues["article_id"][number : number + fresh_days]).to_numpy()
         draws = [generator("slate", seed, user, number) for user in readers["user_id"]]
         days.append(
             readers.with_columns(
                 time=pl.Series([midnight + timedelta(seconds=int(rng.integers(6 * 3600, 22 * 3600))) for rng in draws]),
-                candidates=pl.Series([rng.choice(pool, size, replace=False).tolist() for rng in draws]),
+                candidates=pl.Series([rng.choice(pool, min(size, len(pool)), replace=False).tolist() for rng in draws]),
             )
         )
     log = pl.concat(days).sort("time", "user_id")

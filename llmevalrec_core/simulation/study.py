@@ -1,6 +1,6 @@
 """All that a run is about, read and checked before anything is spent."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime, time, timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -17,13 +17,18 @@ from llmevalrec_core.data.logs import read_clicks, read_log
 from llmevalrec_core.data.tables import DAY, IMPRESSION, NO_LABELS, article_ids, clicks_of, empty_log
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.settings.inputs import InputSettings
+from llmevalrec_core.settings.scenario import Scenario
+from llmevalrec_core.simulation.pools import candidate_pools, pool_schedule
 from llmevalrec_core.simulation.slates import random_slates, schedule
+from llmevalrec_core.store import Store
+from llmevalrec_core.users.personas import readers_from_personas
 from llmevalrec_core.users.synthetic import readers_from_catalogue
 
 DEFAULT_READERS = 1000
 TRAFFIC_PER_MINUTE = 20
 """Exposure is a share, so a sample of the traffic gives it. Taking each minute's first looks no way ahead."""
 MAX_UNKNOWN = 0.05
+PLAIN = Scenario()
 
 
 @dataclass(frozen=True)
@@ -65,8 +70,8 @@ def inputs_fingerprint(news: str, *logs: str | None) -> str:
     return fingerprint(news, *(path for log in logs if log for path in (log, history_path(log))))
 
 
-def read_study(settings: InputSettings, seed: int) -> Study:
-    return study_of(*read_inputs(settings), settings, seed)
+def read_study(settings: InputSettings, seed: int, scenario: Scenario = PLAIN) -> Study:
+    return study_of(*read_inputs(settings), settings, seed, scenario)
 
 
 def read_inputs(settings: InputSettings) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame | None]:
@@ -82,10 +87,11 @@ def study_of(
     logged: pl.DataFrame | None,
     settings: InputSettings,
     seed: int,
+    scenario: Scenario = PLAIN,
 ) -> Study:
     notes = check_articles(real, str(settings.clicks), articles, settings.news)
     if logged is None:
-        return random_study(articles, real, settings, seed, notes)
+        return random_study(articles, real, settings, seed, notes, scenario)
     notes += check_articles(logged, str(settings.impressions), articles, settings.news)
     return logged_study(articles, real, logged, settings.users, list(dict.fromkeys(notes)))
 
@@ -106,23 +112,40 @@ def logged_study(
 
 
 def random_study(
-    articles: pl.DataFrame, real: pl.DataFrame, settings: InputSettings, seed: int, notes: list[str]
+    articles: pl.DataFrame,
+    real: pl.DataFrame,
+    settings: InputSettings,
+    seed: int,
+    notes: list[str],
+    scenario: Scenario = PLAIN,
 ) -> Study:
-    """Random slates in the days after the real log, for its users and as many synthetic ones as are lacking."""
+    """Random slates or pools of candidates in the days after the real log, for its users and synthetic ones."""
     real, wanted = with_histories(real, clicks_of(real)), settings.users or DEFAULT_READERS
     latest = real.unique("user_id", keep="last").select("user_id", "history", "history_length")
-    readers = latest.join(panel(real, wanted), on="user_id")
+    readers = latest.join(panel(real, 0 if scenario.synthetic else wanted), on="user_id")
     if lacking := wanted - readers.height:
         readers = pl.concat([readers, readers_from_catalogue(articles, lacking, seed)])
         notes = [*notes, f"{lacking:,} of the {wanted:,} readers are synthetic, built from the catalogue."]
     known = pl.concat([real["time"], articles["published"]]).drop_nulls()
     last_day = known.sort()[-1].date() if len(known) else datetime(2023, 12, 31).date()
     start = datetime.combine(last_day + timedelta(days=1), time(), ZoneInfo(settings.timezone))
-    scheduled = schedule(articles, start, settings.days, settings.slate_size)
-    slates = random_slates(readers, scheduled, settings.slate_size, seed)
+    if scenario.pool:
+        scheduled = pool_schedule(articles, start, settings.days, settings.slate_size, scenario.pool)
+        slates = candidate_pools(readers, scheduled, articles, scenario.pool, seed)
+    else:
+        scheduled = schedule(articles, start, settings.days, settings.slate_size)
+        slates = random_slates(readers, scheduled, settings.slate_size, seed)
     slates = slates.with_columns(scored=DAY.eq(DAY.max()), remembers=True)
     used = articles_for(article_ids(real, slates), articles)
     return Study(used, real, slates, traffic_of(real), real, scheduled, notes)
+
+
+def with_personas(study: Study, personas: pl.DataFrame, embedder: str, store: Store, seed: int) -> Study:
+    """Gives the readers of an all-synthetic study the histories of these personas."""
+    users = study.slates["user_id"].unique().sort()
+    readers = readers_from_personas(users, personas, study.articles, embedder, store, seed)
+    notes = [note.replace("the catalogue", f"{personas.head(len(users)).height:,} personas") for note in study.notes]
+    return replace(study, slates=study.slates.update(readers, on="user_id"), notes=notes)
 
 
 def panel(log: pl.DataFrame, size: int) -> pl.DataFrame:

@@ -36,7 +36,10 @@ class World:
         if self.study.is_logged:
             stale = replace(past, real=past.real.as_stale_as_for(scored), live=past.live.as_stale_as_for(scored))
             return Exam(scored, past), Exam(real, stale)
-        # No real reader saw random slates, so the simulated clicks are the production stream.
-        log = pl.concat([self.study.real, simulated.select(self.study.real.columns)])
-        clicks = ClickRecord(log, self.catalogue)
-        return Exam(scored, replace(self.simulated_past, real=clicks, live=clicks)), Exam(real, past)
+        return Exam(scored, self.past_with(simulated)), Exam(real, past)
+
+    def past_with(self, *simulated: pl.DataFrame) -> Past:
+        """No real reader saw random or served slates, so the simulated clicks are the production stream."""
+        real = self.study.real
+        clicks = ClickRecord(pl.concat([real, *(log.select(real.columns) for log in simulated)]), self.catalogue)
+        return replace(self.simulated_past, real=clicks, live=clicks)

@@ -1,0 +1,48 @@
+"""The paper's online experiment: a closed loop for each ranker."""
+
+from dataclasses import asdict
+from typing import Any
+
+from prefect import flow
+
+from flows.personas import peopled
+from flows.readers import Readers
+from flows.runner import task_runner
+from flows.stages import Stages
+from flows.verdicts import require_all_rankers
+from llmevalrec_core.errors import RankerError
+from llmevalrec_core.settings.abtest import ABTestSettings, PageSettings
+from llmevalrec_core.settings.llm import LLMSettings
+from llmevalrec_core.settings.rankers import RankerSpec
+from llmevalrec_core.store.results import Ref
+from tasks.abtest import report_abtest
+from tasks.inputs import checked_study
+from tasks.serving import Post, open_pools, serve_arm
+
+
+@flow(flow_run_name="A/B test with the {settings.agent} agent", task_runner=task_runner(), persist_result=False)
+def abtest(settings: ABTestSettings) -> dict[str, Any]:
+    """Let each ranker serve its own slates to a copy of the same readers, and say which get more clicks."""
+    stages = Stages(settings.store, LLMSettings.within(settings))
+    readers = Readers.of(peopled(checked_study(settings), stages, settings), stages, settings)
+    real = readers.calibrate()
+    arms = {spec.name: _run_arm(spec, readers, real, settings) for spec in settings.rankers}
+    if settings.dry_run:
+        return {"llm": asdict(stages.usage)}
+    facts = readers.cast.facts | {"llm": asdict(stages.usage)}
+    return require_all_rankers(report_abtest(settings, readers.scene, real, arms, facts))
+
+
+def _run_arm(spec: RankerSpec, readers: Readers, real: Ref, settings: ABTestSettings) -> list[Ref] | str:
+    """Its days, or why its ranker failed."""
+    store, study, page = settings.store, readers.scene.study, PageSettings.within(settings)
+    post, days = Post.of(spec, readers.scene, settings), list[Ref]()
+    with post.server() as server:
+        for day in study.facts["days"]:
+            pools = open_pools(store, study, day, days)
+            appraised = readers.appraise(f"{spec.name}, {day}", pools, "pools", pools.facts["users"])
+            try:
+                days.append(serve_arm(store, post, page, appraised, real, days, server=server))
+            except RankerError as error:
+                return str(error)
+    return days

@@ -1,0 +1,32 @@
+"""Judging a simulated A/B test, and publishing it."""
+
+from typing import Any
+
+import polars as pl
+
+from llmevalrec_core.errors import RankerError
+from llmevalrec_core.evaluation.arms import Arm, all_clicks, summarize_arms
+from llmevalrec_core.report.abtest import abtest_page
+from llmevalrec_core.report.lift_words import lift_markdown
+from llmevalrec_core.settings.abtest import ABTestSettings
+from llmevalrec_core.store.results import Ref, parquet
+from tasks.loading import Scene, load_world
+from tasks.publishing import publish
+from tasks.step import action
+
+
+@action("Compare the arms and publish the report")
+def report_abtest(
+    settings: ABTestSettings, scene: Scene, real: Ref, days: dict[str, list[Ref] | str], facts: dict[str, Any]
+) -> dict[str, Any]:
+    """`days` holds each arm's days, or why its ranker failed."""
+    arms = {name: RankerError(own) if isinstance(own, str) else _arm(own) for name, own in days.items()}
+    summary = summarize_arms(arms, load_world(scene), real.table("log"), settings) | facts
+    clicks = all_clicks(arms).with_columns(agent=pl.lit(settings.agent))
+    files = {"report.html": abtest_page(summary).encode(), "clicks.parquet": parquet(clicks)}
+    publish("abtest", settings, summary, files, lift_markdown(summary))
+    return summary
+
+
+def _arm(days: list[Ref]) -> Arm:
+    return Arm(pl.concat(day.table("log") for day in days), days[-1].facts["overlap"])

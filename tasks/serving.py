@@ -1,0 +1,66 @@
+"""Having a ranker serve slates.
+
+Its `Server` lives from day to day, so these tasks are called in the flow's own process, and never submitted.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import polars as pl
+
+from llmevalrec_core.agents.calibration import Calibration
+from llmevalrec_core.rankers.scoring import entered, version_of
+from llmevalrec_core.settings.abtest import ABTestSettings, PageSettings
+from llmevalrec_core.settings.rankers import RankerSpec
+from llmevalrec_core.settings.simulate import SimulateSettings
+from llmevalrec_core.simulation.loop import pools_of, serve_day
+from llmevalrec_core.simulation.pools import unread
+from llmevalrec_core.simulation.serving import Server
+from llmevalrec_core.store.results import Ref, Result
+from tasks.loading import Scene, load_study, load_world
+from tasks.readers import _merged
+from tasks.step import step
+
+
+@dataclass(frozen=True)
+class Post:
+    """All that decides how a ranker serves, and so all that its cache keys need."""
+
+    spec: RankerSpec
+    version: str
+    scene: Scene
+    seed: int
+
+    @classmethod
+    def of(cls, spec: RankerSpec, scene: Scene, settings: SimulateSettings | ABTestSettings) -> Self:
+        """A dry run calls nobody's ranker and trains none."""
+        spec = spec.model_copy(update={"source": "random"}) if settings.dry_run else spec
+        return cls(spec, version_of(spec), scene, settings.seed)
+
+    def server(self) -> Server:
+        return Server(entered(self.spec, self.scene.study.store, self.seed), load_world(self.scene))
+
+
+@step("Serve slates with {post.spec.name}")
+def serve_slates(store: str, post: Post, size: int, pools: Ref, days: list[Ref], *, server: Server) -> Result:
+    slates = server.slates(unread(pools.table("slates")), _logs(days), size)
+    return Result({"slates": slates}, {"users": slates["user_id"].n_unique()})
+
+
+@step("Find candidates for {day}")
+def open_pools(store: str, study: Ref, day: str, days: list[Ref]) -> Result:
+    pools = pools_of(load_study(study), day, _logs(days))
+    return Result({"pools": pools}, {"users": pools["user_id"].n_unique()})
+
+
+@step("Serve and click in the arm of {post.spec.name}")
+def serve_arm(
+    store: str, post: Post, page: PageSettings, appraised: list[Ref], real: Ref, days: list[Ref], *, server: Server
+) -> Result:
+    calibration = Calibration.model_validate_json(real.table("calibration").item())
+    log, overlap = serve_day(server, *_merged(post.scene, appraised), calibration, _logs(days), page, post.seed)
+    return Result({"log": log}, {"overlap": overlap})
+
+
+def _logs(days: list[Ref]) -> list[pl.DataFrame]:
+    return [day.table("log") for day in days]
