@@ -1,0 +1,67 @@
+"""Learning the Claude agent's prompt."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from prefect import flow
+
+from flows.runner import task_runner
+from flows.stages import Stages
+from llmevalrec_core.errors import InputError
+from llmevalrec_core.gues.episode import Episode, Plan
+from llmevalrec_core.gues.finding import find_prompt
+from llmevalrec_core.gues.outcome import Origin, keep, summarize_search
+from llmevalrec_core.gues.problem import Attempt
+from llmevalrec_core.llm.usage import Usage
+from llmevalrec_core.settings.llm import LLMSettings
+from llmevalrec_core.settings.optimize import OptimizeSettings
+from llmevalrec_core.store.results import Ref
+from tasks.gues import Bench, attempt_block, checked_cases, profile_cases, rehearse, report_search, search_episode
+from tasks.inputs import embed_articles
+from tasks.loading import Scene
+
+
+@flow(flow_run_name="Optimize the readers' prompt", task_runner=task_runner(), persist_result=False)
+def optimize(settings: OptimizeSettings) -> dict[str, Any]:
+    """Search for a prompt that predicts real clicks better, and promote it if that holds for other users."""
+    study = checked_cases(settings)
+    origin = Origin.of(study.table("real"), settings)
+    bench = Bench.of(Scene(study, embed_articles(settings.store, study, settings.embedder)), origin.start, settings)
+    planned = rehearse(bench, origin.start.text, settings)
+    if settings.dry_run:
+        return {"llm": asdict(planned)}
+    _require_budget(planned, settings.max_cost)
+    stages = Stages(settings.store, LLMSettings.within(settings))
+    (cases,) = stages.map("Profiling", profile_cases, [bench])
+    finding = find_prompt(origin.start.text, cases.table("log"), Mapped(stages, bench, cases), settings)
+    outcome = {"prompt": keep(finding, origin, settings), "notes": study.facts["notes"], "llm": asdict(stages.usage)}
+    summary = summarize_search(finding, cases.table("log"), outcome, settings)
+    report_search(settings, summary)
+    return summary
+
+
+@dataclass(frozen=True)
+class Mapped:
+    """The search's workers: a task for each episode, and for each prompt on a block."""
+
+    stages: Stages
+    bench: Bench
+    cases: Ref
+
+    def attempts(self, prompts: Sequence[str], block: int) -> list[Attempt]:
+        results = self.stages.map("Scoring prompts", attempt_block, prompts, block, self.bench, self.cases)
+        return [Attempt(**result.facts["attempt"]) for result in results]
+
+    def episodes(self, plans: Sequence[Plan]) -> list[Episode]:
+        results = self.stages.map("Searching", search_episode, plans, self.bench, self.cases)
+        return [Episode(**result.facts["episode"]) for result in results]
+
+
+def _require_budget(planned: Usage, max_cost: float) -> None:
+    """Half a search yields nothing, so it does not start."""
+    if planned.cost_usd > max_cost:
+        raise InputError(
+            f"This search may take {planned.calls:,} calls and ${planned.cost_usd:.2f}, and --max-cost is "
+            f"${max_cost:.2f}. Nothing was spent. Raise it, or lower --iterations, --episodes, --steps or --sample."
+        )

@@ -1,0 +1,114 @@
+"""The prompt search's tasks."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Self
+
+import polars as pl
+
+from llmevalrec_core.agents.cast import Role, cast_agent, cast_profiler
+from llmevalrec_core.data.articles import read_articles
+from llmevalrec_core.data.logs import read_clicks
+from llmevalrec_core.data.slates import Slates
+from llmevalrec_core.gues.clicks import ClickProblem
+from llmevalrec_core.gues.episode import Plan, run_episode
+from llmevalrec_core.gues.finding import find_prompt
+from llmevalrec_core.gues.optimizer import Brief, Optimizer
+from llmevalrec_core.gues.rehearsal import Rehearsal
+from llmevalrec_core.gues.search import InTurn
+from llmevalrec_core.gues.split import search_study
+from llmevalrec_core.gues.versions import Version
+from llmevalrec_core.llm.door import Door
+from llmevalrec_core.llm.usage import Usage
+from llmevalrec_core.report.outputs import check_out
+from llmevalrec_core.report.prompt_search import search_markdown, search_page
+from llmevalrec_core.settings.llm import LLMSettings
+from llmevalrec_core.settings.optimize import CaseSettings, Loss, OptimizeSettings
+from llmevalrec_core.simulation.study import inputs_fingerprint
+from llmevalrec_core.store.results import Ref, Result, stored
+from llmevalrec_core.users.profiles import profiled
+from tasks.loading import Scene, load_table, load_world
+from tasks.publishing import publish
+from tasks.step import action, step
+
+
+@dataclass(frozen=True)
+class Bench:
+    """What prompts are tried on, and by whom."""
+
+    scene: Scene
+    profiler: Role
+    agent: Role
+    """With the starting prompt."""
+    loss: Loss
+    brief: Brief
+
+    @classmethod
+    def of(cls, scene: Scene, start: Version, settings: OptimizeSettings) -> Self:
+        brief = Brief.of(settings.models.optimizer, settings.max_length)
+        return cls(scene, Role.of_profiler(settings), Role.of_agent(settings, start.text), settings.loss, brief)
+
+    def profiled(self, door: Door) -> pl.DataFrame:
+        world = load_world(self.scene)
+        log = profiled(Slates(world.study.real, world.catalogue), cast_profiler(self.profiler, door))
+        return log.drop_nulls("topics")
+
+    def problem(self, cases: pl.DataFrame, door: Door) -> ClickProblem:
+        world = load_world(self.scene)
+        return ClickProblem(
+            Slates(cases, world.catalogue),
+            lambda prompt: cast_agent(self.agent.with_template(prompt), world.real_past, door),
+            self.loss,
+        )
+
+
+def checked_cases(settings: OptimizeSettings) -> Ref:
+    """A study of the impressions to search and test on. Raises for any bad input."""
+    check_out(settings.out, [settings.news, settings.clicks])
+    content = inputs_fingerprint(settings.news, settings.clicks)
+    return store_cases(settings.store, CaseSettings.within(settings), content)
+
+
+@stored
+def store_cases(store: str, settings: CaseSettings, content: str) -> Result:
+    study = search_study(read_articles(settings.news, settings), read_clicks(settings.clicks, settings), settings)
+    return Result(study.tables(), {"notes": study.notes})
+
+
+@action("Plan the cost")
+def rehearse(bench: Bench, start: str, settings: OptimizeSettings) -> Usage:
+    """What the search has yet to pay for, found by a dry run of all of it."""
+    door = Door(settings.store, LLMSettings.within(settings).model_copy(update={"dry_run": True}))
+    cases = bench.profiled(door)
+    problem = Rehearsal(bench.problem(cases, door), door)
+    find_prompt(start, cases, InTurn(problem, Optimizer(door, bench.brief)), settings)
+    return door.usage
+
+
+@step("Profile the readers")
+def profile_cases(store: str, bench: Bench, *, llm: LLMSettings) -> Result:
+    door = Door(store, llm)
+    return Result({"log": bench.profiled(door)}, {"llm": asdict(door.usage)})
+
+
+@step("Score a prompt on block {block}")
+def attempt_block(store: str, prompt: str, block: int, bench: Bench, cases: Ref, *, llm: LLMSettings) -> Result:
+    door = Door(store, llm if prompt in bench.agent.prompts else _forgiving(llm))
+    attempt = bench.problem(load_table(cases, "log"), door).attempt(prompt, block)
+    return Result(facts={"attempt": attempt.model_dump(), "llm": asdict(door.usage)})
+
+
+@step("Iteration {plan.iteration}, episode {plan.episode}")
+def search_episode(store: str, plan: Plan, bench: Bench, cases: Ref, *, llm: LLMSettings) -> Result:
+    door = Door(store, _forgiving(llm))
+    episode = run_episode(plan, bench.problem(load_table(cases, "log"), door), Optimizer(door, bench.brief))
+    return Result(facts={"episode": episode.model_dump(), "llm": asdict(door.usage)})
+
+
+@action("Publish the report")
+def report_search(settings: OptimizeSettings, summary: dict[str, Any]) -> None:
+    publish("optimize", settings, summary, {"report.html": search_page(summary).encode()}, search_markdown(summary))
+
+
+def _forgiving(llm: LLMSettings) -> LLMSettings:
+    """A proposal that makes the reader fail loses. It does not end the run."""
+    return llm.model_copy(update={"max_failures": 1.0})
