@@ -10,7 +10,7 @@ from typing import Any
 
 from flows.commands import Command, all_commands
 from flows.options import add_options, read_settings
-from flows.terminal import stderr
+from flows.terminal import show_plan, stderr
 from llmevalrec_core.errors import IncompleteRun, InputError, LLMEvalRecError
 
 QUIET = {
@@ -31,7 +31,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.environ.setdefault(name, value)
 
     def show(summary: dict[str, Any]) -> None:
-        print(json.dumps(summary, indent=2)) if as_json else command.show(summary)
+        if as_json:
+            print(json.dumps(summary, indent=2))
+        else:
+            (show_plan if set(summary) == {"llm"} else command.show)(summary)
 
     try:
         known = (other.settings for other in commands.values())

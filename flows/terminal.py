@@ -52,6 +52,11 @@ def show_comparisons(comparisons: list[dict[str, Any]]) -> None:
         stdout.print(f"{row['ranker']}: {remark(row)}", style="dim")
 
 
+def show_plan(summary: dict[str, Any]) -> None:
+    plan = "{calls:,} calls ({cached:,} more are cached), about {input_tokens:,} tokens in and {output_tokens:,} out"
+    stdout.print(f"Planned: {plan.format(**summary['llm'])}, ${summary['llm']['cost_usd']:.2f}. Nothing was spent.")
+
+
 def show_closing(summary: dict[str, Any]) -> None:
     """Notes, counts and cost, as far as the summary has them, and last of all the answer."""
     lines = list(summary.get("notes", []))

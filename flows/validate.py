@@ -1,5 +1,6 @@
 """The paper's experiment, on any labelled log."""
 
+from dataclasses import asdict
 from typing import Any
 
 from prefect import flow
@@ -21,6 +22,8 @@ def validate(settings: ValidateSettings) -> dict[str, Any]:
     stages = Stages(settings.store, LLMSettings.within(settings))
     readers = Readers.of(checked_hidden_study(settings), stages, settings)
     simulation = readers.simulate(readers.calibrate(), settings.seed)
+    if settings.dry_run:
+        return {"llm": asdict(stages.usage)}
     scores = score_rankers(simulation, settings.simulation)
     summary = evaluate(simulation, scores, stages.usage, settings.simulation)
     scored = {name: own for name, own in scores.items() if isinstance(own, Ref)}

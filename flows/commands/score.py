@@ -6,6 +6,7 @@ from pydantic import Field
 
 from flows.commands import Command
 from flows.terminal import show_rankers
+from llmevalrec_core.errors import InputError
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.rankers import RankerSettings
 from llmevalrec_core.settings.verdicts import MetricSettings
@@ -28,6 +29,8 @@ def run(settings: ScoreSettings) -> dict[str, Any]:
     from llmevalrec_core.evaluation.score import score_log
     from llmevalrec_core.report.outputs import write_out
 
+    if live := [spec.name for spec in settings.rankers if spec.kind != "plain"]:
+        raise InputError(f"Ranker {live[0]}: `score` takes prediction files only. Use `simulate` or `validate`.")
     log = read_clicks(settings.clicks, settings, histories=False)
     scores = {spec.name: read_predictions(spec.source, settings).scores(log, whole=True) for spec in settings.rankers}
     summary = score_log(log, scores, settings.metric, settings.seed)

@@ -65,7 +65,9 @@ class Drift:
         surprise = clicks.clicked / slates.spread(clicks.counts.clip(1)) - expected
         errors = surprise * (real.standing - slates.spread(slates.sum(expected * real.standing)))
         errors = np.where(slates.spread(measured), errors, 0)
-        count, spread = measured.sum(), real.clicked[measured, 0].var() + 1e-12
+        # A ranker that is right every time has no spread on the clicks, but its ranks still have.
+        spread = max(real.clicked[measured, 0].var(), real.standing[slates.spread(measured)].var(), 1e-12)
+        count = measured.sum()
         shared = ((np.bincount(self._articles, errors) ** 2).sum() - errors @ errors) / count**2 * days / spread
         return max(float(np.average([shared, USUAL**2], weights=[count, USUAL_WEIGHT])), LEAST**2)
 

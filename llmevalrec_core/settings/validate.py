@@ -6,7 +6,7 @@ from pydantic import Field
 
 from llmevalrec_core.settings.base import RunSettings
 from llmevalrec_core.settings.inputs import Layout
-from llmevalrec_core.settings.rankers import RankerSettings
+from llmevalrec_core.settings.rankers import LineupSettings
 from llmevalrec_core.settings.readers import ReaderSettings
 from llmevalrec_core.settings.simulate import SimulateSettings
 from llmevalrec_core.settings.verdicts import VerdictSettings
@@ -34,7 +34,7 @@ class Split(Layout):
     """Simulate only a stable panel of this many of the later users."""
 
 
-class ValidateSettings(ReaderSettings, RunSettings, VerdictSettings, RankerSettings, Split):
+class ValidateSettings(ReaderSettings, RunSettings, VerdictSettings, LineupSettings, Split):
     """Hide the later labels of a log, simulate them, and compare."""
 
     ranker: list[str] = Field(LINE_UP, min_length=1)

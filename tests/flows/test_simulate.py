@@ -1,9 +1,11 @@
 import json
+import shutil
 from pathlib import Path
 
 import polars as pl
 import pytest
 
+from llmevalrec_core import prompts
 from llmevalrec_core.store import open_store
 
 pytestmark = pytest.mark.usefixtures("prefect_api", "site")
@@ -108,10 +110,9 @@ def test_claude_plays_the_readers_and_an_edited_prompt_asks_again(cli, claude, m
 
     assert cli(f"{LOGGED} --agent claude").summary["llm"]["calls"] == 0
 
-    from llmevalrec_core import prompts
-
-    edited = {"reader": "Be brief. "}
-    monkeypatch.setattr("llmevalrec_core.agents.cast.load_prompt", lambda n: edited.get(n, "") + prompts.load_prompt(n))
+    shutil.copytree(Path(prompts.__file__).parent, "prompts")
+    Path("prompts/reader.txt").write_text(f"Be brief. {prompts.load_prompt('reader')}")
+    monkeypatch.setattr(prompts, "files", lambda _: Path("prompts"))
     claude.requests.clear()
     cli(f"{LOGGED} --agent claude")
     assert claude.requests

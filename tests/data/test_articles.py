@@ -1,0 +1,58 @@
+import pytest
+
+from llmevalrec_core.data.articles import read_articles
+from llmevalrec_core.errors import InputError
+from llmevalrec_core.settings.inputs import Layout
+
+TITLES = ['"Enough" says the café, at last', 'A 5" nail']
+MIND = "".join(f"N{number}\tlocal\t\t{title}\t\t\t[]\t[]\n" for number, title in enumerate(TITLES))
+QUOTED = ['"' + title.replace('"', '""') + '"' for title in TITLES]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content):
+        (tmp_path / "news").write_text(content, encoding="utf-8")
+        return read_articles(str(tmp_path / "news"), Layout())
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        MIND,
+        MIND + MIND,
+        "News ID\tCategory\tSubCategory\tTitle\tAbstract\tURL\tTitle Entities\tAbstract Entities\n" + MIND,
+        "article_id\tcategory\tsubcategory\ttitle\tabstract\turl\tone\ttwo\n" + MIND,
+        MIND.replace(TITLES[0], QUOTED[0]).replace(TITLES[1], QUOTED[1]),
+        f"article_id,title,category\nN0,{QUOTED[0]},Local\nN1,{QUOTED[1]},local\n",
+        f"article_id,title,category\nN0,{QUOTED[0]},local\nN1,{TITLES[1]},local\n",
+    ],
+)
+def test_quotes_and_accents_in_titles_survive(read, content):
+    expected = [("N0", TITLES[0], "local"), ("N1", TITLES[1], "local")]
+
+    assert read(content).select("article_id", "title", "category").rows() == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (MIND.replace("N1", "N0"), "row 2: article N0 has a second title"),
+        (MIND.replace("nail", "nail" * 600), "row 2: a title of over 2,000"),
+        (MIND.replace(" nail", "\tnail"), "row 2: too many fields"),
+        ('article_id,title\n1,Fine\n2,"Enough" it says\n', "row 3: a stray quotation mark"),
+        ("article_id,title\n1,\n", "every title is empty"),
+    ],
+)
+def test_bad_articles_are_refused(read, content, cause):
+    with pytest.raises(InputError, match=cause):
+        read(content)
+
+
+def test_minds_own_entities_are_kept(real_data):
+    articles = read_articles(str(real_data / "mind-full-rows/news.tsv"), Layout())
+
+    assert articles.height == 500
+    assert (articles["entities"].list.len() > 0).mean() > 0.5
