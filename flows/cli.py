@@ -24,9 +24,10 @@ QUIET = {
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    commands = all_commands()
+    arguments = sys.argv[1:] if arguments is None else arguments
+    commands = all_commands(*arguments[:1])
     given = vars(_parser(commands).parse_args(arguments))
-    command, as_json = commands[given.pop("command")], given.pop("json")
+    command, as_json, config = commands[given.pop("command")], given.pop("json"), given.pop("config")
     for name, value in QUIET.items():
         os.environ.setdefault(name, value)
 
@@ -37,8 +38,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
             (show_plan if set(summary) == {"llm"} else command.show)(summary)
 
     try:
-        known = (other.settings for other in commands.values())
-        settings = read_settings(command.settings, given, given.pop("config"), known)
+        known = [other.settings for other in all_commands().values()] if config else []
+        settings = read_settings(command.settings, given, config, known)
         with redirect_stdout(sys.stderr):  # Users' rankers may print.
             summary = command.run(settings)
     except LLMEvalRecError as error:

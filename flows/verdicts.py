@@ -9,14 +9,14 @@ from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.rankers.scoring import version_of
 from llmevalrec_core.report.words import answer
 from llmevalrec_core.settings.inputs import Layout
-from llmevalrec_core.settings.simulate import SimulateSettings
+from llmevalrec_core.settings.simulate import ComparisonSettings
 from llmevalrec_core.settings.verdicts import VerdictSettings
 from llmevalrec_core.store.results import Ref
 from tasks.evaluation import Simulation, judge_rankers, measure_ranker
 from tasks.rankers import score_slates
 
 
-def score_rankers(simulation: Simulation, settings: SimulateSettings) -> dict[str, Ref | RankerError]:
+def score_rankers(simulation: Simulation, settings: ComparisonSettings) -> dict[str, Ref | RankerError]:
     shared = simulation.scene, simulation.simulated, simulation.real, Layout.within(settings), settings.seed
     futures = {
         spec.name: score_slates.submit(settings.store, spec, version_of(spec), *shared) for spec in settings.rankers
@@ -38,7 +38,7 @@ def measure_rankers(simulation: Simulation, scores: dict[str, Ref | RankerError]
 
 
 def evaluate(
-    simulation: Simulation, scores: dict[str, Ref | RankerError], usage: Usage, settings: SimulateSettings
+    simulation: Simulation, scores: dict[str, Ref | RankerError], usage: Usage, settings: ComparisonSettings
 ) -> dict[str, Any]:
     """The run's summary."""
     store, study = settings.store, simulation.scene.study.facts

@@ -30,7 +30,9 @@ class Groups:
 
     @cached_property
     def starts(self) -> Ints:
-        return np.cumsum(self.sizes) - self.sizes
+        starts: Ints = np.cumsum(self.sizes)
+        starts -= self.sizes
+        return starts
 
     @cached_property
     def owner(self) -> Ints:
@@ -41,6 +43,10 @@ class Groups:
     def place(self) -> Ints:
         """Each item's place in its group, from 0."""
         return np.arange(self.sizes.sum()) - self.spread(self.starts)
+
+    def find(self, items: Ints) -> Ints:
+        """The groups of these items. For a few of them, this is quicker than `owner`."""
+        return np.searchsorted(self.starts, items, side="right") - 1
 
     def spread(self, per_group: Array) -> Array:
         """Gives each item its group's value."""

@@ -21,5 +21,8 @@ class Command(Generic[S]):
     """Prints the summary that `run` returned, for people."""
 
 
-def all_commands() -> dict[str, Command[Any]]:
-    return {name: import_module(f"{__name__}.{name}").COMMAND for _, name, _ in pkgutil.iter_modules(__path__)}
+def all_commands(first_argument: str = "") -> dict[str, Command[Any]]:
+    """By name. If the argument names one, only that one is loaded."""
+    names = [module.name for module in pkgutil.iter_modules(__path__)]
+    wanted = [first_argument] if first_argument in names else names
+    return {name: import_module(f"{__name__}.{name}").COMMAND for name in wanted}

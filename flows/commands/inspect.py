@@ -2,15 +2,18 @@
 
 from typing import Any
 
+from pydantic import Field
+
 from flows.commands import Command
 from flows.terminal import show_closing, stdout, table
+from llmevalrec_core.settings.rankers import Source
 from llmevalrec_core.settings.simulate import SimulateSettings
 
 
 class InspectSettings(SimulateSettings):
     """Takes all of `simulate`'s options, so that only the command has to change."""
 
-    ranker: list[str] = []  # noqa: RUF012
+    ranker: list[Source] = Field([], repr=False)
     """Rankers to check against the inputs."""
 
 

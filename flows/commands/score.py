@@ -8,14 +8,14 @@ from flows.commands import Command
 from flows.terminal import show_rankers
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.settings.inputs import Layout
-from llmevalrec_core.settings.rankers import RankerSettings
+from llmevalrec_core.settings.rankers import RankerSettings, Source
 from llmevalrec_core.settings.verdicts import MetricSettings
 
 
 class ScoreSettings(MetricSettings, Layout, RankerSettings):
     clicks: str
     """A log with labels, real or exported by `simulate`."""
-    ranker: list[str] = Field(min_length=1)
+    ranker: list[Source] = Field(min_length=1, repr=False)
     """Prediction files to compare, the baseline first, each as NAME=FILE."""
     out: str | None = None
     """Folder or s3://bucket/prefix for summary.json."""

@@ -13,6 +13,25 @@ from llmevalrec_core.settings.inputs import Layout
 
 def read_log(path: str, layout: Layout, *, histories: bool = True) -> pl.DataFrame:
     """The log at `path`, checked and in time order. Leaving out `histories` saves time."""
+    log = _read_parts(path, layout, histories)
+    _check(log, path)
+    order = log.select(pl.arg_sort_by(LOG_ORDER)).to_series()
+    # Column by column, so that a large log is never held twice.
+    return pl.DataFrame([log.drop_in_place(name).gather(order) for name in LOG_COLUMNS])
+
+
+def read_clicks(path: str, layout: Layout, *, histories: bool = True) -> pl.DataFrame:
+    """Like `read_log`, for a log that must have labels."""
+    log = read_log(path, layout, histories=histories)
+    if log["clicked"].has_nulls():
+        raise InputError(
+            f"{path}: {log['clicked'].null_count():,} impressions have no labels. Real clicks need a "
+            "`clicked` column (or --columns clicked=NAME), or MIND's -0 and -1."
+        )
+    return log
+
+
+def _read_parts(path: str, layout: Layout, histories: bool) -> pl.DataFrame:
     parts, items, is_ebnerd = [], [], False
     for file in read_files(path):
         if (part := mind.read_behaviors(file, layout, histories=histories)) is not None:
@@ -28,21 +47,8 @@ def read_log(path: str, layout: Layout, *, histories: bool = True) -> pl.DataFra
     if items:
         parts.append(own.gather_items(pl.concat(items)))
     log = pl.concat(parts, how="diagonal")
-    _check(log, path)
-    if is_ebnerd and histories and (past := ebnerd.read_history(path, layout)) is not None:
-        log = log.with_columns(histories_from(past, log))
-    return log.select(LOG_COLUMNS).sort(LOG_ORDER)
-
-
-def read_clicks(path: str, layout: Layout, *, histories: bool = True) -> pl.DataFrame:
-    """Like `read_log`, for a log that must have labels."""
-    log = read_log(path, layout, histories=histories)
-    if log["clicked"].has_nulls():
-        raise InputError(
-            f"{path}: {log['clicked'].null_count():,} impressions have no labels. Real clicks need a "
-            "`clicked` column (or --columns clicked=NAME), or MIND's -0 and -1."
-        )
-    return log
+    past = ebnerd.read_history(path, layout) if is_ebnerd and histories else None
+    return log if past is None else log.with_columns(histories_from(past, log))
 
 
 def _check(log: pl.DataFrame, path: str) -> None:

@@ -5,8 +5,8 @@ import re
 import polars as pl
 
 from llmevalrec_core.data.files import File
-from llmevalrec_core.data.rows import ORIGIN, opening_lines, read_lines, reject, split_fields
-from llmevalrec_core.data.tables import NO_LABELS, NO_POSITIONS, history_columns
+from llmevalrec_core.data.rows import ORIGIN, line_blocks, opening_lines, read_lines, reject, split_fields
+from llmevalrec_core.data.tables import IDS, NO_LABELS, NO_POSITIONS, history_columns
 from llmevalrec_core.data.times import times
 from llmevalrec_core.data.values import ids
 from llmevalrec_core.settings.inputs import Layout
@@ -36,24 +36,25 @@ def read_behaviors(file: File, layout: Layout, *, histories: bool) -> pl.DataFra
     skip = _first_row(file, _BEHAVIORS_ROW, own_header=layout.columns.get("article_id", "article_id"))
     if skip is None:
         return None
-    rows = split_fields(read_lines(file, skip), BEHAVIORS)
-    shown = pl.col("impressions").str.strip_chars()
-    reject(rows, shown.fill_null("") == "", "no candidates; a row of behaviors.tsv has five fields")
-    labelled = shown.str.contains(r"^(?:[^ ]+-[01] +)*[^ ]+-[01]$")
-    if rows.select(shown.str.contains(r"-[01](?: |$)").any()).item():
-        reject(rows, ~labelled, "a candidate lacks the -0 or -1 that others have")
-        candidates = _words(shown).list.eval(pl.element().str.head(-2))
-        clicked = _words(shown).list.eval(pl.element().str.ends_with("1"))
-    else:
-        candidates, clicked = _words(shown), NO_LABELS
+    return pl.concat(_as_log(split_fields(lines, BEHAVIORS), layout, histories) for lines in line_blocks(file, skip))
+
+
+def _as_log(rows: pl.DataFrame, layout: Layout, histories: bool) -> pl.DataFrame:
+    rows = rows.with_columns(candidates=_words(pl.col("impressions")), clicked=NO_LABELS)
+    shown, item = pl.col("candidates").list, pl.element().str
+    reject(rows, shown.len().fill_null(0) == 0, "no candidates; a row of behaviors.tsv has five fields")
+    labelled = rows.select(shown.eval(item.ends_with("-0") | item.ends_with("-1"))).to_series()
+    if labelled.list.any().any():
+        reject(rows, ~labelled.list.all(), "a candidate lacks the -0 or -1 that others have")
+        rows = rows.with_columns(candidates=shown.eval(item.head(-2)), clicked=shown.eval(item.ends_with("1")))
     return rows.select(
         *ORIGIN,
         ids(rows, "impression_id"),
         ids(rows, "user_id"),
         times(rows, "time", layout, month_first=True),
-        *history_columns(_words(pl.col("history") if histories else pl.col("history").str.head(0))),
-        candidates.alias("candidates"),
-        clicked.alias("clicked"),
+        *history_columns(_words(pl.col("history")) if histories else pl.lit(None, IDS)),
+        "candidates",
+        "clicked",
         NO_POSITIONS,
     )
 

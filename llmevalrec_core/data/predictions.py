@@ -27,7 +27,7 @@ class Predictions:
         """A score per candidate of `log`. Impressions that the file lacks get NaN, unless it must be `whole`."""
         scores = self._from_ranks(log) if "ranks" in self.rows else self._from_scores(log)
         groups = Groups.of(log["candidates"])
-        missing = groups.sum(np.isnan(scores))
+        missing = np.bincount(groups.find(np.flatnonzero(np.isnan(scores))), minlength=len(groups))
         if (gaps := np.flatnonzero((missing > 0) & (whole | (missing < groups.sizes)))).size:
             first = log.row(int(gaps[0]), named=True)
             article = first["candidates"][np.isnan(scores[groups.owner == gaps[0]]).argmax()]
@@ -43,10 +43,8 @@ class Predictions:
         found = found.with_columns(given=pl.col("ranks").list.len())
         cause = "{given} ranks for the {size} candidates of impression {impression_id}"
         reject(found, pl.col("given") != pl.col("size"), cause)
-        groups = Groups.of(log["candidates"])
-        scores = np.full(groups.sizes.sum(), np.nan)
-        scores[groups.spread(found["ranks"].is_not_null().to_numpy())] = -flat(found["ranks"]).to_numpy()
-        return scores
+        lacking = pl.lit(float("nan"), pl.Float32).repeat_by(pl.col("size") * pl.col("ranks").is_null())
+        return -flat(found.select(pl.col("ranks").fill_null(lacking)).to_series()).to_numpy()
 
     def _from_scores(self, log: pl.DataFrame) -> Floats:
         shown = log.select("impression_id", article_id="candidates").explode("article_id")

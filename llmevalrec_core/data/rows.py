@@ -17,6 +17,7 @@ from llmevalrec_core.errors import InputError
 ORIGIN = ["_file", "_row"]
 SEPARATORS = ",;\t|"
 LINES_ABOVE_HEADER = 20
+BLOCK = 2**26
 
 
 def reject(rows: pl.DataFrame, wrong: pl.Expr | pl.Series, cause: str) -> None:
@@ -62,9 +63,18 @@ def read_table(file: File, known: Collection[str], columns: Mapping[str, str]) -
 
 def read_lines(file: File, skip: int = 0) -> pl.DataFrame:
     """The lines that are not blank, as the column `line`."""
-    with _reading(file):
-        lines = _located(file, pl.read_lines(file.utf8))
-    return lines.slice(skip).filter(pl.col("line").str.contains(r"\S"))
+    return pl.concat(line_blocks(file, skip))
+
+
+def line_blocks(file: File, skip: int = 0) -> Iterator[pl.DataFrame]:
+    """The same in blocks, so that a large file's text and the tables made from it are never all held at once."""
+    text, start, first = file.utf8, 0, 1
+    while start < len(text):
+        end = text.find(b"\n", start + BLOCK) + 1 or len(text)
+        with _reading(file):
+            lines = _located(file, pl.read_lines(text[start:end]), first)
+        yield lines.filter(pl.col("_row") > skip, pl.col("line").str.contains(r"\S"))
+        start, first = end, first + lines.height
 
 
 def split_fields(lines: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:

@@ -31,12 +31,14 @@ class Ranking:
 
     def __init__(self, slates: Groups, scores: Array) -> None:
         self.slates = slates
-        self.unscored: Flags = slates.reduce(np.add, np.isnan(scores)) > 0
+        self.unscored: Flags = np.zeros(len(slates), dtype=bool)
+        self.unscored[slates.find(np.flatnonzero(np.isnan(scores)))] = True
         self.order = slates.best_first(scores)
         ranked = scores[self.order]
-        opens_run = slates.place == 0
-        opens_run[1:] |= ranked[1:] != ranked[:-1]
-        self.ties = Groups(np.diff(np.flatnonzero(opens_run), append=len(scores)))
+        bounds = np.ones(len(scores) + 1, dtype=bool)
+        bounds[1:-1] = ranked[1:] != ranked[:-1]
+        bounds[slates.starts] = True
+        self.ties = Groups(np.diff(np.flatnonzero(bounds)))
 
     def standing(self) -> Floats:
         """Each candidate's rank, from -1/2 (last) to 1/2 (first), in the slate's own order."""
@@ -47,7 +49,7 @@ class Ranking:
 
     def gains(self, places: Ints) -> Floats:
         """Of the items at these indexes of the sorted array: a row each for auc, mrr and the two ndcgs."""
-        run, slate = self.ties.owner[places], self.slates.owner[places]
+        run, slate = self.ties.find(places), self.slates.find(places)
         above, size = self.ties.starts[run] - self.slates.starts[slate], self.ties.sizes[run]
         ranks = np.arange(1, self.slates.sizes.max(initial=0) + 1)
         by_rank = np.array([-ranks, 1 / ranks, *((ranks <= c) / np.log2(ranks + 1) for c in CUTOFFS)])
@@ -66,7 +68,7 @@ class Clicks:
 
     @cached_property
     def counts(self) -> Ints:
-        return np.bincount(self.slates.owner[self.clicked], minlength=len(self.slates))
+        return np.bincount(self.slates.find(np.flatnonzero(self.clicked)), minlength=len(self.slates))
 
     @property
     def chance(self) -> Floats:
@@ -81,10 +83,12 @@ class Clicks:
 
     def _first_hit(self, ranking: Ranking, places: Ints, clicks: Groups) -> Floats:
         """With m clicks among g ties, the t-th of them, from 0, is the first click with hazard m / (g - t)."""
-        runs, hit = ranking.ties.owner[places], self.counts > 0
+        runs, hit = ranking.ties.find(places), self.counts > 0
         first = runs[clicks.starts[hit]]
         tied = Groups(ranking.ties.sizes[first])
-        hazard = tied.spread(np.bincount(runs)[first]) / (tied.spread(tied.sizes) - tied.place)
+        hazard = tied.spread(np.searchsorted(runs, first, side="right") - clicks.starts[hit]) / (
+            tied.spread(tied.sizes) - tied.place
+        )
         ranks = tied.spread(ranking.ties.starts[first] - self.slates.starts[hit]) + tied.place + 1
         values = np.zeros(len(self.slates))
         values[hit] = tied.sum(_first_success(tied, hazard.clip(max=1)) / ranks)

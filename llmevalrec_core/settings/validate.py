@@ -6,9 +6,9 @@ from pydantic import Field
 
 from llmevalrec_core.settings.base import RunSettings
 from llmevalrec_core.settings.inputs import Layout
-from llmevalrec_core.settings.rankers import LineupSettings
+from llmevalrec_core.settings.rankers import LineupSettings, Source
 from llmevalrec_core.settings.readers import ReaderSettings
-from llmevalrec_core.settings.simulate import SimulateSettings
+from llmevalrec_core.settings.simulate import ComparisonSettings
 from llmevalrec_core.settings.verdicts import VerdictSettings
 
 LINE_UP = [
@@ -37,10 +37,10 @@ class Split(Layout):
 class ValidateSettings(ReaderSettings, RunSettings, VerdictSettings, LineupSettings, Split):
     """Hide the later labels of a log, simulate them, and compare."""
 
-    ranker: list[str] = Field(LINE_UP, min_length=1)
+    ranker: list[Source] = Field(LINE_UP, min_length=1, repr=False)
     """Rankers to compare, as for `simulate`. Agreement says little with fewer than ten."""
 
     @property
-    def simulation(self) -> SimulateSettings:
-        shared = {name: value for name, value in self if name in SimulateSettings.model_fields}
-        return SimulateSettings(**shared, impressions=self.clicks)
+    def simulation(self) -> ComparisonSettings:
+        shared = {name: value for name, value in self if name in ComparisonSettings.model_fields}
+        return ComparisonSettings(**shared, impressions=self.clicks)

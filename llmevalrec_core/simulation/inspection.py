@@ -6,16 +6,15 @@ import polars as pl
 
 from llmevalrec_core.arrays import flat
 from llmevalrec_core.data.tables import DAY
-from llmevalrec_core.rankers.scoring import check_ranker
 from llmevalrec_core.settings.simulate import SimulateSettings
+from llmevalrec_core.simulation.checks import check_plan
 from llmevalrec_core.simulation.study import read_inputs, study_of
 
 
 def inspect_inputs(settings: SimulateSettings) -> dict[str, Any]:
     articles, real, logged = read_inputs(settings)
-    study = study_of(articles, real, logged, settings, settings.seed)
-    for spec in settings.rankers:
-        check_ranker(spec, settings, study.slates.filter("scored"), study.real)
+    study = study_of(articles, real, logged, settings, settings.seed, settings.scenario)
+    check_plan(study, settings)
     logs = {"clicks": real, "impressions": logged}
     inputs = {name: _log_facts(log, articles) for name, log in logs.items() if log is not None and log.height}
     return {
