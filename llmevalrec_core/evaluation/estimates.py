@@ -93,15 +93,16 @@ class Estimator:
     def _corrected(self, evidence: Evidence, simulated: Mean, observed: Mean) -> Estimate:
         real = evidence.real
         base = self._simulated_users.mean(evidence.simulated.expected, self.base_weights)
-        gap, spread = self._real_users.mean(real.clicked - real.expected), _spread(real.clicked)
-        # A ranker may tie on the whole real log, and yet not on the simulated slates.
-        spread = np.fmax(spread, _spread(evidence.simulated.clicked))
+        gap = self._real_users.mean(real.clicked - real.expected)
+        spread = np.fmax(_spread(real.clicked), _spread(evidence.simulated.clicked))
+        # A ranker may tie on the real log and not on the simulated slates. That part of it stays uncorrected.
+        unchecked = SIMULATOR_ERROR * (spread - _spread(real.clicked))
         doubt = sum((doubt[real.known].mean(axis=0) ** 2 for doubt in real.doubts), np.zeros_like(spread))
         in_real, between = (drift * spread**2 for drift in self.drift.variance(real))
         noise = gap.error**2 + doubt
         kept = _share_to_keep(gap.value, noise + np.minimum(in_real, between), spread) if self.trusted else 1
         value, centre = base.value + kept * gap.value, base.value + gap.value
-        error = np.sqrt(np.nan_to_num(base.error) ** 2 + noise + between)
+        error = np.sqrt(np.nan_to_num(base.error) ** 2 + noise + between + unchecked**2)
         return Estimate("corrected", value, centre, error, gap.users, spread, simulated.value, observed)
 
     @cached_property

@@ -69,19 +69,20 @@ def summarize(
     estimator, evidence = weighed.estimator, weighed.evidence
     challengers = [name for name in evidence if name != baseline and baseline in evidence]
     metric, column = settings.metric, METRICS.index(settings.metric)
+    estimates = {name: estimator.estimate(own) for name, own in evidence.items()}
+    corrected = {
+        name: (evidence[name].simulated.expected + own.value - own.simulated)[:, column]
+        for name, own in estimates.items()
+    }
     return {
-        "rankers": {name: figures(estimator.estimate(own)) for name, own in evidence.items()},
+        "rankers": {name: figures(own) for name, own in estimates.items()},
         "comparisons": [
             {"ranker": name, "baseline": baseline, "metric": metric}
             | compare(estimator, evidence[name], evidence[baseline], metric, len(challengers))
             for name in challengers
         ],
         "trust": weighed.trust,
-        "breakdown": by_day_and_segment(
-            trial.simulated.log,
-            {name: own.simulated.expected[:, column] for name, own in evidence.items()},
-            estimator.weights,
-        ),
+        "breakdown": by_day_and_segment(trial.simulated.log, corrected, estimator.weights),
     }
 
 

@@ -4,6 +4,7 @@ import polars as pl
 from scipy import sparse
 
 _NAME = r"\p{Lu}[\p{L}-]+(?: \p{Lu}[\p{L}-]+)*"
+_WEEKDAYS = "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()
 
 
 def word_vectors(titles: pl.Series) -> sparse.csr_array:
@@ -26,4 +27,5 @@ def names(title: pl.Expr) -> pl.Expr:
     sentences = title.str.replace_all(r"[:.!?|] ", "\n")
     inner = sentences.str.replace_all(r"(?m)^\W*\p{Lu}[\p{L}-]*(?: [^\p{Lu}]|[^\p{L} \n-]|$)", ". ")
     title_case = title.str.count_matches(r"\b\p{Ll}{4,}") == 0
-    return pl.when(title_case).then(pl.lit("")).otherwise(inner).str.extract_all(_NAME)
+    found = pl.when(title_case).then(pl.lit("")).otherwise(inner).str.extract_all(_NAME)
+    return found.list.filter(~pl.element().is_in(_WEEKDAYS))
