@@ -1,0 +1,68 @@
+"""Reads word vectors in GloVe's text format, which word2vec and fastText write too."""
+
+import io
+import re
+import threading
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+
+import polars as pl
+
+from llmevalrec_core.arrays import Floats
+from llmevalrec_core.data.files import File, fingerprint, read_files
+from llmevalrec_core.errors import InputError
+
+MAX_LINES = 500_000
+"""Such files put the commonest words first."""
+BLOCK = 10_000
+COUNTS = re.compile(r"\d+\s+\d+")
+"""The line with which word2vec and fastText begin."""
+
+_reading = threading.Lock()
+
+
+@dataclass(frozen=True, eq=False)
+class WordVectors:
+    words: pl.Series
+    """In lower case, each once."""
+    vectors: Floats
+    fingerprint: str
+
+
+def read_word_vectors(path: str) -> WordVectors:
+    with _reading:
+        return _read(path, fingerprint(path))
+
+
+@lru_cache(maxsize=1)
+def _read(path: str, content: str) -> WordVectors:
+    file, *others = read_files(path)
+    if others:
+        raise InputError(f"{path} is a folder. Name one file of word vectors.")
+    lines = _lines(file)
+    width = len(lines["line"][0].split()) - 1 if lines.height else 0
+    if width < 2:
+        raise InputError(
+            f"{path} holds no word vectors. Each line should be a word and its numbers, with spaces between."
+        )
+    table = pl.concat(_parsed(block, width, path) for block in lines.iter_slices(BLOCK))
+    table = table.unique("word", keep="first", maintain_order=True)
+    return WordVectors(table["word"], table["vector"].to_numpy(), content)
+
+
+def _lines(file: File) -> pl.DataFrame:
+    text = pl.Series("line", [line.decode().strip() for line in islice(io.BytesIO(file.utf8), MAX_LINES)], pl.String)
+    lines = text.to_frame().with_row_index("row", offset=1).filter(pl.col("line") != "")
+    return lines.slice(1) if lines.height and COUNTS.fullmatch(lines["line"][0]) else lines
+
+
+def _parsed(lines: pl.DataFrame, width: int, path: str) -> pl.DataFrame:
+    # A few of GloVe's words hold spaces, so the numbers are counted from the end of the line.
+    fields = lines["line"].str.extract_all(r"[^ \t]+")
+    numbers = fields.list.tail(width).cast(pl.List(pl.Float32), strict=False)
+    wrong = numbers.list.eval(pl.element().is_finite()).list.sum() < width
+    if (wrong := wrong | (fields.list.len() < width)).any():
+        raise InputError(f"{path}, row {lines['row'].filter(wrong)[0]}: expected a word and {width} numbers.")
+    word = fields.list.head(pl.lit(fields.list.len() - width)).list.join(" ").str.normalize().str.to_lowercase()
+    return pl.DataFrame({"word": word, "vector": numbers.list.to_array(width)})
