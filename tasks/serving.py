@@ -14,7 +14,6 @@ from llmevalrec_core.settings.abtest import ABTestSettings, PageSettings
 from llmevalrec_core.settings.rankers import RankerSpec
 from llmevalrec_core.settings.simulate import SimulateSettings
 from llmevalrec_core.simulation.loop import pools_of, serve_day
-from llmevalrec_core.simulation.pools import unread
 from llmevalrec_core.simulation.serving import Server
 from llmevalrec_core.store.results import Ref, Result
 from tasks.loading import Scene, load_study, load_world
@@ -43,7 +42,7 @@ class Post:
 
 @step("Serve slates with {post.spec.name}")
 def serve_slates(store: str, post: Post, size: int, pools: Ref, days: list[Ref], *, server: Server) -> Result:
-    slates = server.slates(unread(pools.table("slates")), _logs(days), size)
+    slates = server.slates(pools.table("slates"), _logs(days), size)
     return Result({"slates": slates}, {"users": slates["user_id"].n_unique()})
 
 

@@ -1,8 +1,7 @@
 """A test that any ranker should pass. Call `check_contract` from your own test suite."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from copy import deepcopy
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
@@ -15,10 +14,9 @@ from llmevalrec_core.data.past import ClickRecord, Past
 from llmevalrec_core.data.sample import Site
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.errors import RankerError
-from llmevalrec_core.rankers.builtin import Entrant, anywhere
+from llmevalrec_core.rankers.builtin import Entrant
 from llmevalrec_core.rankers.exams import Exam
-from llmevalrec_core.rankers.guard import guarded
-from llmevalrec_core.rankers.scoring import entered
+from llmevalrec_core.rankers.scoring import borrowed, check_server, entered
 from llmevalrec_core.settings.base import StoreSettings
 from llmevalrec_core.settings.rankers import RankerSpec, name_and_source
 
@@ -82,11 +80,9 @@ def _expect(scores: Floats, wanted: Floats, complaint: str) -> None:
         raise RankerError(complaint)
 
 
-@contextmanager
-def _entered(ranker: Any, store: str) -> Iterator[Entrant]:
-    if isinstance(ranker, str):
-        name, source = name_and_source(ranker)
-        with entered(RankerSpec(name=name, source=source), store, seed=0) as entrant:
-            yield entrant
-    else:
-        yield anywhere(guarded(deepcopy(ranker)))
+def _entered(ranker: Any, store: str) -> AbstractContextManager[Entrant]:
+    if not isinstance(ranker, str):
+        return borrowed(ranker)
+    name, source = name_and_source(ranker)
+    check_server(spec := RankerSpec(name=name, source=source))
+    return entered(spec, store, seed=0)

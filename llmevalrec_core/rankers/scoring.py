@@ -3,6 +3,8 @@
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from copy import deepcopy
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -13,9 +15,10 @@ from llmevalrec_core.data.predictions import read_predictions
 from llmevalrec_core.data.tables import IMPRESSION
 from llmevalrec_core.errors import InputError, RankerError
 from llmevalrec_core.outside.endpoints import Endpoint
-from llmevalrec_core.rankers import version_declared_by
+from llmevalrec_core.rankers import Fittable, Learner, version_declared_by
 from llmevalrec_core.rankers.builtin import BUILT_IN, Entrant, anywhere, built_in
 from llmevalrec_core.rankers.exams import Exam, Scores, examine
+from llmevalrec_core.rankers.guard import blamed, guarded
 from llmevalrec_core.rankers.hosted import hosted
 from llmevalrec_core.settings.base import StoreSettings
 from llmevalrec_core.settings.inputs import Layout
@@ -84,6 +87,16 @@ def entered(spec: RankerSpec, store: str, seed: int) -> Iterator[Entrant]:
     else:
         with hosted(spec) as ranker:
             yield anywhere(ranker)
+
+
+@contextmanager
+def borrowed(own: Any) -> Iterator[Entrant]:
+    """A user's object, in this process. A copy is trained, so that no run finds what another has taught it."""
+    ranker = guarded(own)
+    if isinstance(ranker, Fittable | Learner):
+        with blamed("Copying it"):
+            ranker = guarded(deepcopy(own))
+    yield anywhere(ranker)
 
 
 def score_with(

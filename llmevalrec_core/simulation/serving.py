@@ -10,6 +10,7 @@ from llmevalrec_core.arrays import Floats, Groups, flat
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.rankers.builtin import Entrant
 from llmevalrec_core.rankers.exams import Exam
+from llmevalrec_core.simulation.pools import unread
 from llmevalrec_core.simulation.world import World
 
 
@@ -30,6 +31,7 @@ class Server(ExitStack):
 
     def slates(self, pools: pl.DataFrame, earlier: Sequence[pl.DataFrame], size: int) -> pl.DataFrame:
         """The best of each pool, left in the pool's order so that no other ranker can tell which was first."""
+        pools = unread(pools)
         offered = Slates(pools, self._world.catalogue)
         chosen = offered.in_order_of(self.scores(pools, earlier), 0)[offered.groups.place < size]
         chosen.sort()

@@ -1,0 +1,76 @@
+"""From a function's arguments to settings."""
+
+import uuid
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any, TypeVar
+
+import polars as pl
+from pydantic import ValidationError
+
+from llmevalrec_core.errors import InputError
+from llmevalrec_core.rankers.builtin import Entrant
+from llmevalrec_core.rankers.scoring import borrowed, entered, is_file
+from llmevalrec_core.settings.abtest import ABTestSettings
+from llmevalrec_core.settings.rankers import RankerSpec
+from llmevalrec_core.settings.simulate import SimulateSettings
+
+Rankers = Sequence[str] | Mapping[str, Any]
+S = TypeVar("S", SimulateSettings, ABTestSettings)
+
+COMMAND_LINE_ONLY = {"out", "dry_run", "dask", "tasks_at_once", "shard_size"}
+STAND_IN = "random"
+"""The source under which an object passes the checks that are made on settings."""
+
+
+@dataclass(frozen=True)
+class Lineup:
+    specs: list[RankerSpec]
+    objects: Mapping[str, Any]
+    store: str
+    seed: int
+
+    def entered(self, spec: RankerSpec) -> AbstractContextManager[Entrant]:
+        if spec.name in self.objects:
+            return borrowed(self.objects[spec.name])
+        return entered(spec, self.store, self.seed)
+
+    def require_files(self) -> None:
+        if others := [spec.name for spec in self.specs if not is_file(spec)]:
+            raise InputError(f"`score` takes predictions as files or frames, and {others[0]} is neither.")
+
+
+@contextmanager
+def settled(model: type[S], ranker: Rankers, options: Mapping[str, Any]) -> Iterator[tuple[S, Lineup]]:
+    """Frames go through files, and so through the same checks."""
+    if unusable := sorted(COMMAND_LINE_ONLY.intersection(options)):
+        raise InputError(f"`{unusable[0]}` is an option of the command line only.")
+    with TemporaryDirectory() as folder:
+        values = {name: _as_path(name, value, folder) for name, value in options.items()}
+        if isinstance(ranker, Mapping):
+            given = {name: _as_path("predictions", own, folder) for name, own in ranker.items()}
+            objects = {name: own for name, own in given.items() if not isinstance(own, str)}
+            ranker = [f"{name}={STAND_IN if name in objects else own}" for name, own in given.items()]
+        else:
+            objects = {}
+        settings = _validated(model, values | {"ranker": ranker})
+        yield settings, Lineup(settings.rankers, objects, settings.store, settings.seed)
+
+
+def _as_path(name: str, value: Any, folder: str) -> Any:
+    if isinstance(value, pl.DataFrame):
+        value.write_parquet(path := f"{folder}/{name}-{uuid.uuid4().hex[:6]}.parquet")
+        return path
+    return str(value) if isinstance(value, Path) else value
+
+
+def _validated(model: type[S], values: dict[str, Any]) -> S:
+    try:
+        return model.model_validate(values)
+    except ValidationError as error:
+        problem = error.errors()[0]
+        # Pydantic's own message quotes the values, which may hold a secret.
+        raise InputError(": ".join([*map(str, problem["loc"][:1]), problem["msg"]])) from None
