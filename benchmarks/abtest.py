@@ -21,7 +21,7 @@ from llmevalrec_core.evaluation.intervals import Resampler
 POSITION_BIAS = 0.5
 LIFT = 0.2
 BASELINE_NOISE = 3.0
-CHALLENGER_NOISE = 1.55
+CHALLENGER_NOISE = 1.95
 """Against the baseline's noise, this gives a true lift of about LIFT."""
 
 
@@ -64,13 +64,13 @@ def on_made_up(seed, store):
     results = api.abtest(**files, ranker=rankers, users=900, position_bias=POSITION_BIAS, seed=seed, store=store)
     true, rows = truth.daily_ctr(results.clicks), {row["ranker"]: row for row in results.summary["comparisons"]}
     lifts = {name: true[name].mean() / true["baseline"].mean() - 1 for name in rows}
-    decided = [name for name, row in rows.items() if row["verdict"] != "undecided"]
+    decided = [name for name, row in rows.items() if row["verdict"] in ("better", "worse")]
     bandit, challenger = results.summary["rankers"]["bandit"]["daily_ctr"], rows["challenger"]
     return {
         **{f"{name}: true lift": lift for name, lift in lifts.items()},
         **{f"{name}: simulated lift": row["value"] for name, row in rows.items()},
         "challenger found": challenger["verdict"] == "better",
-        "decided": len(decided),
+        **{f"{name}: decided": name in decided for name in rows},
         **{f"{name}: wrong sign": name in decided and rows[name]["value"] * lifts[name] < 0 for name in rows},
         "bandit's CTR rose": bandit[-1] > bandit[0],
         "bandit's true CTR rose": bool(true["bandit"][-1] / true["random"][-1] > true["bandit"][0] / true["random"][0]),

@@ -17,7 +17,7 @@ from llmevalrec_core.settings.rankers import RankerSpec
 from llmevalrec_core.store.results import Ref
 from tasks.abtest import report_abtest
 from tasks.inputs import checked_study
-from tasks.serving import Post, open_pools, serve_arm
+from tasks.serving import Post, close_arm, open_pools, serve_arm
 
 
 @flow(flow_run_name="A/B test with the {settings.agent} agent", task_runner=task_runner(), persist_result=False)
@@ -33,8 +33,8 @@ def abtest(settings: ABTestSettings) -> dict[str, Any]:
     return require_all_rankers(report_abtest(settings, readers.scene, real, arms, facts))
 
 
-def _run_arm(spec: RankerSpec, readers: Readers, real: Ref, settings: ABTestSettings) -> list[Ref] | str:
-    """Its days, or why its ranker failed."""
+def _run_arm(spec: RankerSpec, readers: Readers, real: Ref, settings: ABTestSettings) -> Ref | str:
+    """Its result, or why its ranker failed."""
     store, study, page = settings.store, readers.scene.study, PageSettings.within(settings)
     post, days = Post.of(spec, readers.scene, settings), list[Ref]()
     with post.server() as server:
@@ -45,4 +45,4 @@ def _run_arm(spec: RankerSpec, readers: Readers, real: Ref, settings: ABTestSett
                 days.append(serve_arm(store, post, page, appraised, real, days, server=server))
             except RankerError as error:
                 return str(error)
-    return days
+    return close_arm(store, post, real, days)

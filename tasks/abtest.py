@@ -17,10 +17,10 @@ from tasks.step import action
 
 @action("Compare the arms and publish the report")
 def report_abtest(
-    settings: ABTestSettings, scene: Scene, real: Ref, days: dict[str, list[Ref] | str], facts: dict[str, Any]
+    settings: ABTestSettings, scene: Scene, real: Ref, results: dict[str, Ref | str], facts: dict[str, Any]
 ) -> dict[str, Any]:
-    """`days` holds each arm's days, or why its ranker failed."""
-    arms = {name: RankerError(own) if isinstance(own, str) else _arm(own) for name, own in days.items()}
+    """`results` holds each arm's, or why its ranker failed."""
+    arms = {name: RankerError(own) if isinstance(own, str) else _arm(own) for name, own in results.items()}
     summary = summarize_arms(arms, load_world(scene), real.table("log"), settings) | facts
     clicks = all_clicks(arms).with_columns(agent=pl.lit(settings.agent))
     files = {"report.html": abtest_page(summary).encode(), "clicks.parquet": parquet(clicks)}
@@ -28,5 +28,5 @@ def report_abtest(
     return summary
 
 
-def _arm(days: list[Ref]) -> Arm:
-    return Arm(pl.concat(day.table("log") for day in days), days[-1].facts["overlap"])
+def _arm(result: Ref) -> Arm:
+    return Arm(result.table("log"), result.facts["overlap"], result.table("real")["score"].to_numpy())

@@ -3,17 +3,19 @@
 Its `Server` lives from day to day, so these tasks are called in the flow's own process, and never submitted.
 """
 
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from typing import Self
 
 import polars as pl
 
 from llmevalrec_core.agents.calibration import Calibration
+from llmevalrec_core.rankers.builtin import Entrant
 from llmevalrec_core.rankers.scoring import entered, version_of
 from llmevalrec_core.settings.abtest import ABTestSettings, PageSettings
 from llmevalrec_core.settings.rankers import RankerSpec
 from llmevalrec_core.settings.simulate import SimulateSettings
-from llmevalrec_core.simulation.loop import pools_of, serve_day
+from llmevalrec_core.simulation.loop import pools_of, real_scores, serve_day
 from llmevalrec_core.simulation.serving import Server
 from llmevalrec_core.store.results import Ref, Result
 from tasks.loading import Scene, load_study, load_world
@@ -37,7 +39,10 @@ class Post:
         return cls(spec, version_of(spec), scene, settings.seed)
 
     def server(self) -> Server:
-        return Server(entered(self.spec, self.scene.study.store, self.seed), load_world(self.scene))
+        return Server(self.ranker(), load_world(self.scene))
+
+    def ranker(self) -> AbstractContextManager[Entrant]:
+        return entered(self.spec, self.scene.study.store, self.seed)
 
 
 @step("Serve slates with {post.spec.name}")
@@ -59,6 +64,12 @@ def serve_arm(
     calibration = Calibration.model_validate_json(real.table("calibration").item())
     log, overlap = serve_day(server, *_merged(post.scene, appraised), calibration, _logs(days), page, post.seed)
     return Result({"log": log}, {"overlap": overlap})
+
+
+@step("Gather the arm of {post.spec.name}")
+def close_arm(store: str, post: Post, real: Ref, days: list[Ref]) -> Result:
+    scores = real_scores(post.ranker(), load_world(post.scene), real.table("log"), post.spec.fit_share)
+    return Result({"log": pl.concat(_logs(days)), "real": pl.DataFrame({"score": scores})}, days[-1].facts)
 
 
 def _logs(days: list[Ref]) -> list[pl.DataFrame]:

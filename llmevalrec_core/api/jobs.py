@@ -19,7 +19,7 @@ from llmevalrec_core.report.words import answer
 from llmevalrec_core.settings.abtest import ABTestSettings
 from llmevalrec_core.settings.rankers import RankerSpec
 from llmevalrec_core.settings.simulate import SimulateSettings
-from llmevalrec_core.simulation.loop import pools_of, serve_day
+from llmevalrec_core.simulation.loop import pools_of, real_scores, serve_day
 from llmevalrec_core.simulation.serving import Server
 
 T = TypeVar("T")
@@ -69,7 +69,7 @@ def _run_arm(readers: LocalReaders, lineup: Lineup, settings: ABTestSettings, sp
             appraised = readers.appraise(pools_of(world.study, day, days), world.simulated_past)
             log, overlap = serve_day(server, *appraised, readers.calibration, days, settings, settings.seed)
             days.append(log)
-    return Arm(pl.concat(days), overlap)
+    return Arm(pl.concat(days), overlap, real_scores(lineup.entered(spec), world, readers.real, spec.fit_share))
 
 
 def _each(lineup: Lineup, job: Callable[[RankerSpec], T]) -> dict[str, T | RankerError]:

@@ -7,10 +7,12 @@ from typing import Any
 
 import polars as pl
 
+from llmevalrec_core.arrays import Floats
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.errors import InputError, RankerError
 from llmevalrec_core.evaluation.breakdown import variety
 from llmevalrec_core.evaluation.evidence import Outcomes
+from llmevalrec_core.evaluation.favour import Favour, favours
 from llmevalrec_core.evaluation.lift import Experiment
 from llmevalrec_core.evaluation.trust import check_trust
 from llmevalrec_core.report.lift_words import lift_answer
@@ -27,6 +29,8 @@ class Arm:
     """What it showed, day after day."""
     overlap: float
     """With the agent's features, on its last day."""
+    real_scores: Floats
+    """For the candidates of the real log; NaN where it has none."""
 
 
 def summarize_arms(
@@ -34,14 +38,15 @@ def summarize_arms(
 ) -> dict[str, Any]:
     """All of the summary but the agent and its cost. `real` has the agent's held-out probabilities."""
     finished = {name: arm for name, arm in arms.items() if isinstance(arm, Arm)}
-    logs, study = _same_visits(finished), world.study
+    logs, study, outcomes = _same_visits(finished), world.study, Outcomes(real)
     experiment = Experiment(logs, PageSettings.within(settings), settings.seed)
-    trust, baseline = check_trust(Outcomes(real), pl.DataFrame(), settings.seed), next(iter(arms))
+    trust, baseline = check_trust(outcomes, pl.DataFrame(), settings.seed), next(iter(arms))
     figures = {
         name: experiment.figures(name) | _variety(logs[name], world) | {"overlap": arm.overlap}
         for name, arm in finished.items()
     }
     challengers = [name for name in finished if name != baseline and baseline in finished]
+    favour = favours(outcomes, {name: arm.real_scores for name, arm in finished.items()}, baseline, settings.seed)
     scored = max((log.height for log in logs.values()), default=0)
     skipped = study.slates.height - scored
     summary = {
@@ -52,7 +57,7 @@ def summarize_arms(
         "page": dict(experiment.page),
         "notes": [*filter(None, [settings.note]), *study.notes, *_sharing(finished)],
         "rankers": {name: figures.get(name) or {"error": str(arm)} for name, arm in arms.items()},
-        "comparisons": [experiment.compare(name, baseline, trust["passed"] is not False) for name in challengers],
+        "comparisons": [_checked(experiment.compare(name, baseline), trust, favour.get(name)) for name in challengers],
         "trust": {name: trust[name] for name in ("passed", "impressions", "click_auc")},
         "impressions": {"scored": scored, "skipped": {"not made in every arm": skipped} if skipped else {}},
     }
@@ -68,6 +73,16 @@ def all_clicks(arms: Mapping[str, Arm | RankerError]) -> pl.DataFrame:
         if isinstance(arm, Arm)
     ]
     return pl.concat(tables) if tables else pl.DataFrame()
+
+
+def _checked(row: dict[str, Any], trust: dict[str, Any], favour: Favour | None) -> dict[str, Any]:
+    row |= {"real_auc": favour and {"expected": favour.expected, "observed": favour.observed}}
+    if trust["passed"] is False:
+        return row | {"verdict": "withheld", "reason": "the agent predicts real clicks no better than chance"}
+    if favour and row["verdict"] != "undecided" and favour.discredits(row["value"]):
+        winner = row["ranker" if row["value"] > 0 else "baseline"]
+        return row | {"verdict": "withheld", "reason": f"real clicks show that the agent overrates {winner}"}
+    return row
 
 
 def _same_visits(arms: Mapping[str, Arm]) -> dict[str, pl.DataFrame]:

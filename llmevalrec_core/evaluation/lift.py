@@ -17,7 +17,6 @@ from llmevalrec_core.simulation.page import click_probabilities
 BIASES = (0.0, 0.5, 1.0, 2.0)
 MEDIAN_STEP = 0.954
 """The median distance between two normal draws, in standard deviations."""
-UNTRUSTED = "The agent predicts real clicks no better than chance."
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,18 +38,16 @@ class Experiment:
             "daily_skill": ((ctr - floor) / (ceiling - floor).clip(1e-6)).tolist(),
         }
 
-    def compare(self, name: str, baseline: str, trusted: bool) -> dict[str, Any]:
+    def compare(self, name: str, baseline: str) -> dict[str, Any]:
         """The lift, with an interval that holds together with those of all the challengers."""
         lift = self._lift(name, baseline, self.page)
-        outcome = (
-            {"verdict": verdict(lift["low"], lift["high"])} if trusted else {"verdict": "withheld", "reason": UNTRUSTED}
-        )
         by_bias = [
             {"position_bias": bias} | self._lift(name, baseline, self.page.model_copy(update={"position_bias": bias}))
             for bias in sorted({*BIASES, self.page.position_bias})
         ]
         own, base = (self._ctr(arm, self.page) for arm in (name, baseline))
-        return {"ranker": name, "baseline": baseline, "metric": "ctr", **lift, **outcome} | {
+        return {"ranker": name, "baseline": baseline, "metric": "ctr", **lift} | {
+            "verdict": verdict(lift["low"], lift["high"]),
             "basis": "simulated",
             "difference": float((own - base).mean()),
             "daily_lift": (self._daily(own) / self._daily(base) - 1).tolist(),

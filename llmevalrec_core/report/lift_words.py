@@ -43,5 +43,5 @@ def _clause(row: dict[str, Any]) -> str:
         "better": f"{name} gets {size} more clicks than {baseline}",
         "worse": f"{name} gets {size} fewer clicks than {baseline}",
         "undecided": f"{name} cannot be told from {baseline}",
-        "withheld": f"{name} gets no verdict, as the agent failed its trust check",
+        "withheld": f"{name} gets no verdict, as {row.get('reason')}",
     }[row["verdict"]]
