@@ -7,7 +7,7 @@ from flows.stages import gather
 from llmevalrec_core.errors import IncompleteRun, RankerError
 from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.rankers.scoring import version_of
-from llmevalrec_core.report.words import answer
+from llmevalrec_core.report.words import answer, trust_notes
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.simulate import ComparisonSettings
 from llmevalrec_core.settings.verdicts import VerdictSettings
@@ -51,7 +51,7 @@ def evaluate(
         **simulation.facts,
         "metric": settings.metric,
         **{name: study[name] for name in ("protocol", "days", "users")},
-        "notes": [*filter(None, [settings.note]), *study["notes"]],
+        "notes": [*filter(None, [settings.note]), *study["notes"], *trust_notes(figures["trust"])],
         **summary,
     }
 

@@ -59,3 +59,5 @@ def _check(log: pl.DataFrame, path: str) -> None:
     reject(log, ~pl.col("impression_id").is_first_distinct(), "impression id {impression_id} is repeated")
     reject(log, size == 0, "impression {impression_id} has no candidates")
     reject(log, size > MAX_CANDIDATES, f"impression {{impression_id}} has over {MAX_CANDIDATES:,} candidates")
+    if log.select(size.max()).item() == 1:
+        raise InputError(f"{path}: every impression has one candidate. Rows shown together share an impression_id.")

@@ -60,6 +60,14 @@ def remark(comparison: dict[str, Any]) -> str:
     return str(comparison.get("reason", ""))
 
 
+def trust_notes(trust: dict[str, Any]) -> list[str]:
+    if trust["passed"] is None and trust["impressions"]:
+        return ["Too few users of the real log have a click to check the agent or correct its figures."]
+    if trust["passed"] is False:
+        return [f"The agent failed its trust check, at a click AUC of {three_places(trust['click_auc']['value'])}."]
+    return []
+
+
 def validation_record(summary: dict[str, Any]) -> str:
     intervals, verdicts = summary["validation"]["intervals"][summary["metric"]], summary["validation"]["verdicts"]
     return (
