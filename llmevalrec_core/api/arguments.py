@@ -71,6 +71,10 @@ def _validated(model: type[S], values: dict[str, Any]) -> S:
     try:
         return model.model_validate(values)
     except ValidationError as error:
-        problem = error.errors()[0]
-        # Pydantic's own message quotes the values, which may hold a secret.
-        raise InputError(": ".join([*map(str, problem["loc"][:1]), problem["msg"]])) from None
+        raise InputError(_first_problem(error)) from None
+
+
+def _first_problem(error: ValidationError) -> str:
+    """Pydantic's own message quotes the values, which may hold a secret."""
+    problem = error.errors()[0]
+    return ": ".join([*map(str, problem["loc"][:1]), problem["msg"]])

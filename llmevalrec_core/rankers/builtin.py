@@ -7,7 +7,7 @@ from functools import partial
 from llmevalrec_core.arrays import Array
 from llmevalrec_core.data.past import Past
 from llmevalrec_core.data.slates import Slates
-from llmevalrec_core.rankers import Ranker
+from llmevalrec_core.rankers import Ranker, neural
 from llmevalrec_core.rankers.bandit import Bandit, Belief
 from llmevalrec_core.settings.rankers import RankerSpec
 from llmevalrec_core.users.affinity import share_of, shared_words, similarities
@@ -35,7 +35,7 @@ FORMULAS: dict[str, Callable[[Slates, Past], Array]] = {
     "topic": lambda slates, _: share_of(slates, "topic"),
     "long-titles": lambda slates, _: slates.catalogue.articles["title"].str.len_chars().to_numpy()[slates.articles],
 }
-BUILT_IN = ["random", *FORMULAS, "bandit"]
+BUILT_IN = ["random", *FORMULAS, "bandit", *neural.NAMES]
 
 
 def built_in(spec: RankerSpec, store: str, seed: int) -> Entrant:
@@ -43,6 +43,8 @@ def built_in(spec: RankerSpec, store: str, seed: int) -> Entrant:
         return partial(FormulaRanker, spec.source)
     if spec.source == "bandit":
         return partial(Bandit, spec.name, seed, Belief())
+    if spec.source in neural.NAMES:
+        return anywhere(neural.trained_ranker(spec.source, store, seed, spec.word_vectors))
     return anywhere(RandomRanker(spec.name, seed))
 
 

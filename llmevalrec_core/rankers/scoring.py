@@ -15,11 +15,12 @@ from llmevalrec_core.data.predictions import read_predictions
 from llmevalrec_core.data.tables import IMPRESSION
 from llmevalrec_core.errors import InputError, RankerError
 from llmevalrec_core.outside.endpoints import Endpoint
-from llmevalrec_core.rankers import Fittable, Learner, version_declared_by
+from llmevalrec_core.rankers import Fittable, Learner, neural, version_declared_by
 from llmevalrec_core.rankers.builtin import BUILT_IN, Entrant, anywhere, built_in
 from llmevalrec_core.rankers.exams import Exam, Scores, examine
 from llmevalrec_core.rankers.guard import blamed, guarded
 from llmevalrec_core.rankers.hosted import hosted
+from llmevalrec_core.rankers.neural.glove import read_word_vectors
 from llmevalrec_core.settings.base import StoreSettings
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.rankers import RankerSpec, without_secrets
@@ -42,7 +43,7 @@ def declared_version(spec: RankerSpec) -> str | None:
 def version_of(spec: RankerSpec) -> str:
     """Changes whenever the ranker's scores may: on every call, if it declares no version."""
     if spec.kind == "plain":
-        return fingerprint(spec.source) if is_file(spec) else "built in"
+        return fingerprint(spec.source) if is_file(spec) else f"built in {fingerprint(*_word_vectors(spec))}"
     # A cache key holds the source without its query, which may choose the model.
     return digest(spec.source, declared_version(spec) or uuid.uuid4().hex)
 
@@ -55,6 +56,10 @@ def check_source(spec: RankerSpec) -> None:
         elif spec.kind == "python":
             with suppress(RankerError), hosted(spec):
                 pass
+        elif spec.source in neural.NAMES:
+            neural.check_installed(spec.source)
+            for path in _word_vectors(spec):
+                read_word_vectors(path)
         elif is_file(spec) and not any(find_files(spec.source)):
             source = without_secrets(spec.source)
             raise InputError(f"{source!r} is no file, module:object or URL, nor one of {', '.join(BUILT_IN)}.")
@@ -106,6 +111,10 @@ def score_with(
         return _from_file(spec.source, layout, simulated.log, real.log)
     with entered(spec, store, seed) as entrant:
         return examine(entrant, simulated, real, spec.fit_share)
+
+
+def _word_vectors(spec: RankerSpec) -> list[str]:
+    return [spec.word_vectors] if spec.word_vectors and spec.source in neural.ON_WORDS else []
 
 
 def _from_file(path: str, layout: Layout, slates: pl.DataFrame, real: pl.DataFrame) -> Scores:

@@ -46,6 +46,8 @@ class RankerOptions(Settings):
     """Seconds that your own ranker has for each call to `fit` or `learn`."""
     fit_share: float = Field(default=0.5, gt=0, le=1)
     """Share of --clicks, from its start, that a ranker is trained on. Later rows correct its figures."""
+    word_vectors: str | None = None
+    """GloVe's text file, for nrms, naml and caum. Without it, they learn their word vectors."""
 
 
 class RankerSpec(RankerOptions):

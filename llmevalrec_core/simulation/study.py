@@ -14,7 +14,7 @@ from llmevalrec_core.data.ebnerd import history_path
 from llmevalrec_core.data.files import fingerprint
 from llmevalrec_core.data.histories import with_histories
 from llmevalrec_core.data.logs import read_clicks, read_log
-from llmevalrec_core.data.tables import DAY, IMPRESSION, NO_LABELS, article_ids, clicks_of, empty_log
+from llmevalrec_core.data.tables import DAY, IMPRESSION, LOG_ORDER, NO_LABELS, article_ids, clicks_of, empty_log
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.settings.inputs import InputSettings
 from llmevalrec_core.settings.scenario import Scenario
@@ -155,9 +155,10 @@ def panel(log: pl.DataFrame, size: int) -> pl.DataFrame:
 
 
 def traffic_of(*logs: pl.DataFrame) -> pl.DataFrame:
-    shown = pl.concat(log.select(*IMPRESSION, "candidates") for log in logs).unique(IMPRESSION)
+    shown = pl.concat(log.select(*IMPRESSION, "candidates") for log in logs)
+    rows = shown.select(IMPRESSION).with_row_index().unique(IMPRESSION).sort(LOG_ORDER)
     early = pl.int_range(pl.len()).over(pl.col("time").dt.epoch("s") // 60) < TRAFFIC_PER_MINUTE
-    return shown.sort("time", "user_id", "impression_id").filter(early).select("time", "candidates")
+    return shown.select("time", "candidates")[rows.filter(early)["index"]]
 
 
 def check_articles(log: pl.DataFrame, path: str, articles: pl.DataFrame, news: str) -> list[str]:
