@@ -6,6 +6,7 @@ both timings. The stand-in has a process of its own. It proves speed, and says n
 
 import argparse
 import asyncio
+import importlib
 import json
 import multiprocessing
 import os
@@ -23,6 +24,7 @@ from tests.support.standin import StandIn
 
 LATENCY = 0.5
 IN_FLIGHT = 256
+LAZY_IMPORTS = ["fastembed", "genai_prices", "sklearn.feature_extraction.text", "sklearn.linear_model"]
 
 
 def serve(pipe):
@@ -46,6 +48,8 @@ def standin_apart():
 def our_run(folder, users, days):
     from flows.simulate import simulate
 
+    for module in LAZY_IMPORTS:
+        importlib.import_module(module)
     for name, data in Site(users=users, days=days).log().files(real_days=1).items():
         (folder / name).write_bytes(data)
     paths = {"news": "news.csv", "clicks": "clicks.csv", "store": "store", "out": "out"}

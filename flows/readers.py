@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import Self
 
 from flows.casting import Cast, cast_readers
@@ -51,6 +52,18 @@ class Readers:
     def simulate(self, real: Ref, seed: int, memory: Ref | None = None, serve: Serve | None = None) -> Simulation:
         """`memory` is a result with a table of that name, such as an earlier simulation's last day."""
         store, study = self.stages.store, self.scene.study
+        if self.stages.settings.batch and not study.facts["remembers"] and not serve:
+            days = [close_day(store, self.scene, appraised, real, seed, None) for appraised in self._all_days()]
+        else:
+            days = self._day_by_day(real, seed, memory, serve)
+        return Simulation(self.scene, real, join_days(store, days), days[-1], self.cast.facts)
+
+    def appraise(self, title: str, source: Ref, table: str, users: int) -> list[Ref]:
+        """The profiled `log` and the agent's `signals`, shard by shard."""
+        return self._appraise(title, Shard.split(source, table, users, self.shard_size), table == "real")
+
+    def _day_by_day(self, real: Ref, seed: int, memory: Ref | None, serve: Serve | None) -> list[Ref]:
+        store, study = self.stages.store, self.scene.study
         days: list[Ref] = []
         for day in study.facts["days"]:
             yesterday = (days[-1] if days else memory) if study.facts["remembers"] else None
@@ -58,15 +71,19 @@ class Readers:
             slates = serve(slates, days) if serve else slates
             appraised = self.appraise(day, slates, "slates", slates.facts["users"])
             days.append(close_day(store, self.scene, appraised, real, seed, yesterday))
-        return Simulation(self.scene, real, join_days(store, days), days[-1], self.cast.facts)
+        return days
 
-    def appraise(self, title: str, source: Ref, table: str, users: int) -> list[Ref]:
-        """The profiled `log` and the agent's `signals`, shard by shard."""
-        shards = Shard.split(source, table, users, self.shard_size)
+    def _all_days(self) -> list[list[Ref]]:
+        """Appraises independent days together, because each batch can take hours."""
+        study = self.scene.study
+        opened = [open_day(self.stages.store, study, day, None) for day in study.facts["days"]]
+        days = [Shard.split(slates, "slates", slates.facts["users"], self.shard_size) for slates in opened]
+        appraised = iter(self._appraise("All days", list(chain(*days)), real=False))
+        return [list(islice(appraised, len(shards))) for shards in days]
+
+    def _appraise(self, title: str, shards: list[Shard], real: bool) -> list[Ref]:
         profiles = self.stages.map(f"{title}: profiling", profile_users, shards, self.scene, self.cast.profiler)
-        return self.stages.map(
-            f"{title}: reading", appraise_slates, profiles, self.scene, self.cast.agent, table == "real"
-        )
+        return self.stages.map(f"{title}: reading", appraise_slates, profiles, self.scene, self.cast.agent, real)
 
 
 def _articles(store: str, study: Ref, settings: ReaderSettings) -> Ref:

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from math import ceil
 from queue import SimpleQueue
 from typing import Any
 
@@ -39,6 +40,7 @@ class Stages:
     store: str
     settings: LLMSettings
     usage: Usage = field(default_factory=Usage)
+    name: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
     proven: set[str] = field(default_factory=set)
     """The steps that have passed their trial calls."""
     planned: set[str] = field(default_factory=set)
@@ -54,7 +56,7 @@ class Stages:
 
         A task that runs out of its share, or needs a batch, is run again from the top once it can go on.
         """
-        jobs = [_Job(item) for item in items]
+        jobs = [_Job(item, f"{self.name}/{uuid.uuid4().hex[:8]}") for item in items]
         _Stage(self, step.name, jobs, lambda item, llm: step.submit(self.store, item, *shared, llm=llm)).run(title)
         return [job.result for job in jobs if job.result]
 
@@ -62,7 +64,7 @@ class Stages:
 @dataclass(eq=False)
 class _Job:
     item: object
-    name: str = field(default_factory=lambda: uuid.uuid4().hex)
+    name: str
     needs: float = 0.0
     wanted: list[Request] = field(default_factory=list)
     result: Ref | None = None
@@ -78,7 +80,9 @@ class _Stage:
         self._waiting = deque(jobs)
         self._running: dict[PrefectFuture[Turn], tuple[_Job, float]] = {}
         self._ended: SimpleQueue[PrefectFuture[Turn]] = SimpleQueue()
-        self._lanes = min(len(jobs), tasks_at_once(), run.settings.in_flight)
+        # Nine tasks run as five and four, not as eight and then one with an eighth of the calls in flight.
+        waves = ceil(len(jobs) / min(tasks_at_once(), run.settings.in_flight))
+        self._lanes = ceil(len(jobs) / max(waves, 1))
         self._unfinished, self._most_questions = len(jobs), 0
 
     def run(self, title: str) -> None:

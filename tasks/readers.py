@@ -2,6 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from datetime import date
+from math import ceil
 
 import polars as pl
 
@@ -30,8 +31,10 @@ class Shard:
 
     @classmethod
     def split(cls, source: Ref, table: str, users: int, size: int) -> list["Shard"]:
-        """A log with no users is one empty shard, so that its results still have their columns."""
-        return [cls(source, table, first, size) for first in range(0, max(users, 1), size)]
+        """Of even size. A log with no users is one empty shard, so that its results still have their columns."""
+        users = max(users, 1)
+        size = ceil(users / ceil(users / size))
+        return [cls(source, table, first, size) for first in range(0, users, size)]
 
     def log(self) -> pl.DataFrame:
         number = pl.col("user_id").rank("dense") - 1

@@ -22,7 +22,7 @@ class Account:
     """Replies are cached with their payer, so a task that is run again, even after a kill, finds what it paid."""
 
     payer: str = field(default_factory=lambda: uuid.uuid4().hex)
-    """TASK/TURN. A task has a new turn each time that its stage runs it."""
+    """RUN/TASK/TURN. A task has a new turn each time that its stage runs it."""
     in_stage: bool = False
     on_trial: bool = True
     """Until a good reply has come, only a few calls are made."""
@@ -38,13 +38,17 @@ class Account:
     planned: dict[str, Usage] = field(default_factory=dict)
     """What a dry run would have asked, by request."""
 
-    def owns(self, reply: Reply) -> bool:
-        return reply.payer.partition("/")[0] == self.payer.partition("/")[0]
+    def is_of_this_run(self, reply: Reply) -> bool:
+        return reply.payer.split("/")[0] == self.payer.split("/")[0]
 
-    def pay(self, reply: Reply) -> None:
+    def enter(self, reply: Reply) -> bool:
+        """Books the reply and returns True, if it is this task's and is not booked yet."""
+        if reply in self.paid or reply.payer.split("/")[:2] != self.payer.split("/")[:2]:
+            return False
         self.paid.add(reply)
         if reply.payer == self.payer:
             self.spent += reply.usage
+        return True
 
 
 class Share(LLMSettings):

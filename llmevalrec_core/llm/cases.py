@@ -19,7 +19,7 @@ class Case(Generic[T]):
     """The first good reply."""
     answer: T | None = None
     faults: list[str] = field(default_factory=list)
-    """What was wrong with each bad reply that this task got."""
+    """What was wrong with each bad reply that this run got."""
     is_paid: bool = False
 
     @property
@@ -30,9 +30,9 @@ class Case(Generic[T]):
     def has_failed(self) -> bool:
         return self.text is None and len(self.faults) >= CHANCES
 
-    def hear(self, reply: Reply, is_own: bool) -> None:
+    def hear(self, reply: Reply, is_of_this_run: bool) -> None:
         """Another run's bad reply uses up no chance."""
-        if self.text is None and (fault := self._fault_of(reply)) and is_own:
+        if self.text is None and (fault := self._fault_of(reply)) and is_of_this_run:
             self.faults.append(fault)
             self.request = replace(self.request, is_repeat=True)
 

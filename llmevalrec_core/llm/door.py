@@ -47,7 +47,7 @@ class Door:
     def _plan(self, cases: dict[str, Case[Any]]) -> None:
         for case in _open(cases):
             key, example = case.request.key, case.question.example
-            case.hear(Reply(key, "", "end_turn", json.dumps(example)), is_own=False)
+            case.hear(Reply(key, "", "end_turn", json.dumps(example)), is_of_this_run=False)
             if key not in self._account.planned:
                 self._account.planned[key], case.is_paid = case.request.planned(self.settings, example), True
                 self.usage += self._account.planned[key]
@@ -86,9 +86,8 @@ class Door:
 
     def _settle(self, case: Case[Any], reply: Reply) -> None:
         account, was_open = self._account, case.is_open
-        case.hear(reply, is_own := account.owns(reply))
-        if is_own and reply not in account.paid:
-            account.pay(reply)
+        case.hear(reply, account.is_of_this_run(reply))
+        if account.enter(reply):
             self.usage += reply.usage
             case.is_paid = True
             account.on_trial &= case.text is None
