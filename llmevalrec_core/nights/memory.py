@@ -11,6 +11,7 @@ from llmevalrec_core.simulation.study import Study
 from llmevalrec_core.store import open_store
 from llmevalrec_core.store.results import FORMAT, Ref, parquet
 
+TABLES = ["memory", "readers", "articles"]
 FORGOTTEN_AFTER = 60
 """Days. With it, and with only a reader's recent clicks kept, the memory stops growing."""
 
@@ -26,7 +27,7 @@ def keep_memory(store: str, study: Study, clicks: pl.DataFrame, before: Ref | No
     ids = pl.concat([clicks["article_id"], article_ids(readers)])
     known = pl.concat([study.articles, *([before.table("articles")] if before else [])])
     articles = known.filter(pl.col("article_id").is_in(ids.implode())).unique("article_id", keep="first")
-    tables = {"memory": clicks, "readers": readers, "articles": articles.sort("article_id")}
+    tables = dict(zip(TABLES, [clicks, readers, articles.sort("article_id")], strict=True))
     key = f"readers/v{FORMAT}/{content_of(tables)}"
     for name, table in tables.items():
         open_store(store).put(f"{key}/{name}.parquet", parquet(table))
@@ -35,7 +36,7 @@ def keep_memory(store: str, study: Study, clicks: pl.DataFrame, before: Ref | No
 
 def memory_at(store: str, key: str) -> Ref | None:
     """None once it has been pruned."""
-    return Ref(store, key, {}, fresh=False) if open_store(store).entries(f"{key}/articles.parquet") else None
+    return Ref(store, key, {}, fresh=False) if len(open_store(store).listing(key)) == len(TABLES) else None
 
 
 def recalling(study: Study, memory: Ref) -> Study:

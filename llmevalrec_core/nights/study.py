@@ -69,7 +69,8 @@ class NightInputs:
             pool = newest.filter(published.is_null() | (published <= self.day))
         # A random study starts on the day after the last that it knows of.
         eve = datetime.combine(self.day - timedelta(1), time(), ZoneInfo(self.settings.timezone))
-        study = random_study(pool.with_columns(published=eve), self.real, self.settings, self.settings.seed, [])
+        settings = self.settings.model_copy(update={"days": 1})
+        study = random_study(pool.with_columns(published=eve), self.real, settings, settings.seed, [])
         articles = self._archive.articles(study.articles["article_id"])
         notes = [*self._checked(articles), *study.notes]
         return replace(study, articles=articles_for(study.articles["article_id"], articles), notes=notes)

@@ -1,15 +1,27 @@
 """What all settings have in common."""
 
 from importlib.util import find_spec
-from typing import Self
+from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+DAYS = ["date", "from_", "to"]
+USUAL = ["news", "clicks", "impressions", "ranker", "agent", "max_cost", "dry_run", "out"]
+
+
+def _order_form(schema: dict[str, Any]) -> None:
+    """Prefect's run form goes by `position`. What most runs set comes first."""
+    fields = schema["properties"]
+    for position, name in enumerate(dict.fromkeys([*DAYS, *schema.get("required", []), *USUAL, *fields])):
+        fields.get(name, {})["position"] = position
 
 
 class Settings(BaseModel):
     """A field's docstring is its help text, and an unknown key is an error."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False)
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, json_schema_extra=_order_form
+    )
 
     @classmethod
     def within(cls, settings: "Settings") -> Self:

@@ -7,7 +7,7 @@ from zoneinfo import ZoneInfo
 from pydantic import Field, model_validator
 
 from llmevalrec_core.settings.inputs import Layout
-from llmevalrec_core.settings.simulate import SimulateSettings
+from llmevalrec_core.settings.simulate import ComparisonSettings
 
 DATE = "{date}"
 USUAL_WAIT = 120
@@ -22,11 +22,11 @@ class WindowSettings(Layout):
         return time.astimezone(ZoneInfo(self.timezone)).date()
 
 
-class NightSettings(WindowSettings, SimulateSettings):
+class NightSettings(WindowSettings, ComparisonSettings):
     """`{date}` in a path stands for a day, as YYYY-MM-DD."""
 
-    days: int = Field(default=1, ge=1, le=1)
-    """A night simulates one day."""
+    days: int = 1
+    """Not used: a night is one day."""
     series: str | None = Field(default=None, pattern=r"^\w[\w.-]*$")
     """Name of the nights that share a trend and readers' memory. By default, those with the same inputs do."""
     skip: list[datetime.date] = []

@@ -10,6 +10,12 @@ from llmevalrec_core.store import open_store
 from llmevalrec_core.store.results import FORMAT
 
 
+def past_runs(address: str, count: int) -> list[dict[str, Any]]:
+    """The last ones, oldest first."""
+    store = open_store(address)
+    return [json.loads(data) for key in store.listing("runs")[-count:] if (data := store.get(key))]
+
+
 def record_run(command: str, settings: RunSettings, summary: dict[str, Any]) -> None:
     finished = datetime.now(UTC)
     manifest = {
@@ -19,5 +25,5 @@ def record_run(command: str, settings: RunSettings, summary: dict[str, Any]) -> 
         "settings": settings.model_dump(mode="json"),
         "summary": summary,
     }
-    name = f"runs/{finished:%Y%m%dT%H%M%S}-{command}-{uuid.uuid4().hex[:8]}.json"
+    name = f"runs/{finished:%Y%m%dT%H%M%S%f}-{command}-{uuid.uuid4().hex[:8]}.json"
     open_store(settings.store).put(name, json.dumps(manifest).encode())

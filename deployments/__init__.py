@@ -1,0 +1,1 @@
+"""The Prefect deployments: `flows.toml` lists them, and `llmevalrec deploy` registers them."""

@@ -1,0 +1,79 @@
+"""What each deployment is to be, given the user's config."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from importlib import import_module, resources
+from typing import Any, get_type_hints
+
+from prefect import Flow
+from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
+
+from llmevalrec_core.errors import InputError
+from llmevalrec_core.settings.base import RunSettings
+from llmevalrec_core.settings.nights import DATE, NightSettings
+from llmevalrec_core.settings.rankers import without_secrets
+
+FOR_ONE_RUN = {"date", "again", "dry_run"}
+"""Options that would spoil every scheduled run."""
+
+
+@dataclass(frozen=True)
+class Plan:
+    name: str
+    daily: bool = False
+    cron: str | None = None
+    settings: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def flow(self) -> Flow[..., Any]:
+        found: Flow[..., Any] = getattr(import_module(f"flows.{self.name}"), self.name)
+        return found
+
+    def defaults(self, config: Mapping[str, Any]) -> dict[str, Any]:
+        """The part of the config that this flow takes."""
+        known = self._model.model_fields.keys() - FOR_ONE_RUN
+        own = {key: value for key, value in config.items() if key in known and (self.daily or DATE not in str(value))}
+        if not issubclass(self._model, NightSettings):  # Its results must not replace the nights'.
+            out = str(config.get("out", RunSettings().out)).partition(DATE)[0].rstrip("/")
+            own["out"] = f"{out or '.'}/{self.name}"
+        return dict(to_jsonable_python(own | self.settings))
+
+    def needs(self, config: Mapping[str, Any]) -> list[str]:
+        """What a run must still be given. A value that the flow can never take is an error."""
+        try:
+            self._model.model_validate(self.defaults(config))
+        except ValidationError as error:
+            needs = []
+            for problem in error.errors():
+                where, cause = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
+                if where and problem["type"] != "missing":
+                    raise InputError(f"{where}, for {self.name}: {cause}.") from error
+                needs.append(where.rstrip("_") or cause.partition(". ")[0])
+            return needs
+        return []
+
+    @property
+    def _model(self) -> type[RunSettings]:
+        model: type[RunSettings] = get_type_hints(self.flow.fn)["settings"]
+        return model
+
+
+def read_plans() -> list[Plan]:
+    listed = tomllib.loads(resources.files(__package__).joinpath("flows.toml").read_text())
+    return [Plan(name, **plan) for name, plan in listed.items()]
+
+
+def refuse_secrets(config: Mapping[str, Any]) -> None:
+    """Whoever can open the UI can read a deployment's parameters."""
+    for key, value in config.items():
+        if key != "note" and any(without_secrets(text) != text for text in map(str, _items(value))):
+            raise InputError(
+                f"{key}: an address with a password or a query cannot be a deployment's parameter. "
+                "Put the token in the worker's LLMEVALREC_HEADER_<NAME>."
+            )
+
+
+def _items(value: object) -> list[Any]:
+    return value if isinstance(value, list) else [value]

@@ -1,0 +1,22 @@
+"""The settings of `deploy`."""
+
+from pydantic import Field
+
+from llmevalrec_core.settings.base import Settings
+
+
+class DeploySettings(Settings):
+    config: str | None = None
+    """The file whose options become each deployment's defaults."""
+    deployment: str = Field(default="default", pattern=r"^\w[\w.-]*$")
+    """Name of the deployments, as in nightly/default. Another name gives a second set."""
+    pool: str = "llmevalrec"
+    """Work pool. A process pool is made if there is none of this name."""
+    cron: dict[str, str] = {}
+    """Schedules in the config's time zone, such as nightly="0 5 * * *"."""
+    secrets: dict[str, str] = {}
+    """Environment variables to fill from Secret blocks, such as ANTHROPIC_API_KEY=anthropic-key."""
+    notify: str | None = None
+    """Notification block, such as slack-webhook/news-team, to tell of a worse verdict or a failed trust check."""
+    working_dir: str | None = None
+    """Folder in which the worker runs the flows. By default this one, unless the store and --out are on S3."""

@@ -1,0 +1,51 @@
+"""Removes what is old from the store."""
+
+import re
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
+
+from llmevalrec_core.settings.housekeeping import PruneSettings
+from llmevalrec_core.store import Store, open_store
+from llmevalrec_core.store.entries import Entry
+from llmevalrec_core.store.results import MANIFEST
+
+UNITS = {
+    "results": r"([^/]+/[0-9a-f]{32}[^/]*)/",
+    "embeddings": r"[0-9a-f]{32}/v\d+/(?:keys|rows)/(.+)",
+    "runs": r"(\d{8}T.+)",
+    "replies": r".*/(?:keys|rows)/(.+)",
+    "readers": r"v\d+/([^/]+)/",
+    "catalogue": r"(v\d+/.+)",
+    "nights": r"(v\d+/.+)",
+}
+"""For each folder, the keys that are ours. Those that agree in the group go together or not at all."""
+CHEAP = ["results", "embeddings", "runs"]
+
+
+def prune(settings: PruneSettings) -> dict[str, dict[str, int]]:
+    """The files and bytes removed from each folder."""
+    store, cutoff = open_store(settings.store), datetime.now(UTC) - timedelta(settings.older_than)
+    removed = {}
+    for folder in dict.fromkeys([*CHEAP, *settings.also]):
+        old = _older(store, folder, cutoff)
+        if not settings.dry_run:
+            _delete(store, [entry.key for entry in old])
+        removed[folder] = {"files": len(old), "bytes": sum(entry.size for entry in old)}
+    return removed
+
+
+def _older(store: Store, folder: str, cutoff: datetime) -> list[Entry]:
+    units = defaultdict(list)
+    for entry in store.entries(folder):
+        if ours := re.match(f"{folder}/{UNITS[folder]}", entry.key):
+            units[ours[1]].append(entry)
+    return [entry for unit in units.values() if all(own.modified < cutoff for own in unit) for entry in unit]
+
+
+def _delete(store: Store, keys: list[str]) -> None:
+    """What points to data goes before the data, so that the store is whole wherever this stops."""
+    pointers = {key for key in keys if key.endswith(MANIFEST) or "/keys/" in key}
+    with ThreadPoolExecutor(16) as pool:
+        for batch in (pointers, set(keys) - pointers):
+            list(pool.map(store.delete, batch))
