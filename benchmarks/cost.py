@@ -22,8 +22,8 @@ from llmevalrec_core.prompts import headlines, load_prompt
 from llmevalrec_core.settings.llm import LLMSettings
 from llmevalrec_core.settings.simulate import SimulateSettings
 from llmevalrec_core.simulation.study import read_study
-from tests.support.api import tokens
-from tests.support.replies import slates_of
+from tests.support.api import schema_of, tokens
+from tests.support.replies import prompt_of, slates_of, system_of, tagged
 from tests.support.servers import OFFLINE, prefect_server
 from tests.support.standin import StandIn
 
@@ -57,6 +57,13 @@ def billed(standin, wanted):
     return dollars(*(sum(usage[kind] for usage in used) for kind in ("input_tokens", "output_tokens")))
 
 
+def framing(standin):
+    """The cost of what our reader's calls hold besides: longer instructions, the reply's schema and the profile."""
+    requests = list(filter(slates_of, standin.requests))
+    extras = ([system_of(own), json.dumps(schema_of(own)), *tagged("profile", prompt_of(own))[0]] for own in requests)
+    return dollars(sum(len(tokens("\n".join(extra))) - len(tokens(LITERAL_FORMAT)) for extra in extras), 0)
+
+
 def steps(settings):
     """Dollars after each change, from the literal protocol to ours."""
     from flows.simulate import simulate
@@ -71,8 +78,9 @@ def steps(settings):
         "25 titles of history": listing_ids(study, study.slates, 25),
         "A reader's day in one call": listing_ids(study, visits, 25),
         "Each article once a call": listing_ids(study, visits.with_columns(pl.col("candidates").list.unique()), 25),
-        "Short labels, compact replies": billed(standin, slates_of),
-        "Profiles, written by Claude": billed(standin, bool),
+        "Short labels, compact replies": billed(standin, slates_of) - framing(standin),
+        "Schema, instructions, profile": billed(standin, slates_of),
+        "Calls that write the profiles": billed(standin, bool),
         "Message Batches": summary["llm"]["cost_usd"],
     }
 

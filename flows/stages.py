@@ -161,9 +161,9 @@ class _Stage:
         requests = [request for job in jobs for request in job.wanted]
         stderr.print(f"{title}: waiting for a batch of {len(payers):,} requests.", style="dim")
         replies = Batches(self._run.store, self._settings).answer(payers, requests, self._money)
-        self._run.usage = sum((reply.usage for reply in replies), self._run.usage)
+        self._run.usage = sum((reply.usage for reply in replies or []), self._run.usage)
         self._waiting.extend(jobs)
-        return bool(replies)
+        return replies is not None
 
     def _check_failures(self) -> None:
         """Fails the run once it is over the share even if the stage's other tasks, of like size, all do well."""

@@ -76,7 +76,7 @@ def appraise_slates(store: str, profiles: Ref, scene: Scene, role: Role, real: b
 @step("Calibrate on real clicks")
 def calibrate(store: str, scene: Scene, shards: list[Ref]) -> Result:
     """Fits the calibration, and gives the real log its held-out probabilities."""
-    slates, signals = _merged(scene, shards)
+    slates, signals = load_appraised(scene, shards)
     calibration = Calibration.fit(slates, signals)
     log = slates.log.with_columns(probability=slates.groups.nest(calibration.probabilities(slates, signals)))
     return Result({"log": log, "calibration": pl.DataFrame({"json": [calibration.model_dump_json()]})})
@@ -86,7 +86,7 @@ def calibrate(store: str, scene: Scene, shards: list[Ref]) -> Result:
 def close_day(
     store: str, scene: Scene, shards: list[Ref], calibration: Ref, seed: int, yesterday: Ref | None
 ) -> Result:
-    slates, signals = _merged(scene, shards)
+    slates, signals = load_appraised(scene, shards)
     log = click(slates, signals, Calibration.model_validate_json(calibration.table("calibration").item()), seed)
     memory = pl.concat([*([yesterday.table("memory")] if yesterday else []), clicks_of(log.filter("remembers"))])
     return Result({"log": log, "memory": memory, "grades": signals.select("^(grade|place)$")})
@@ -97,6 +97,6 @@ def join_days(store: str, days: list[Ref]) -> Result:
     return Result({name: pl.concat(day.table(name) for day in days) for name in ("log", "grades")})
 
 
-def _merged(scene: Scene, shards: list[Ref]) -> tuple[Slates, pl.DataFrame]:
+def load_appraised(scene: Scene, shards: list[Ref]) -> tuple[Slates, pl.DataFrame]:
     log, signals = (pl.concat(shard.table(name) for shard in shards) for name in ("log", "signals"))
     return merged(Slates(log, load_world(scene).catalogue), signals)

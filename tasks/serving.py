@@ -19,7 +19,7 @@ from llmevalrec_core.simulation.loop import pools_of, real_scores, serve_day
 from llmevalrec_core.simulation.serving import Server
 from llmevalrec_core.store.results import Ref, Result
 from tasks.loading import Scene, load_study, load_world
-from tasks.readers import _merged
+from tasks.readers import load_appraised
 from tasks.step import step
 
 
@@ -62,7 +62,7 @@ def serve_arm(
     store: str, post: Post, page: PageSettings, appraised: list[Ref], real: Ref, days: list[Ref], *, server: Server
 ) -> Result:
     calibration = Calibration.model_validate_json(real.table("calibration").item())
-    log, overlap = serve_day(server, *_merged(post.scene, appraised), calibration, _logs(days), page, post.seed)
+    log, overlap = serve_day(server, *load_appraised(post.scene, appraised), calibration, _logs(days), page, post.seed)
     return Result({"log": log}, {"overlap": overlap})
 
 

@@ -4,6 +4,7 @@ import asyncio
 import json
 import time
 import uuid
+from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
@@ -28,7 +29,6 @@ MAX_BYTES = 250_000_000
 FRUITLESS_ROUNDS = 5
 KEPT_SECONDS = 29 * 86_400
 """How long the API keeps a batch's results."""
-CLOCK_SKEW = 300
 PASSING_ERRORS = ("api_error", "overloaded_error", "rate_limit_error", "timeout_error")
 
 R = TypeVar("R")
@@ -38,8 +38,10 @@ R = TypeVar("R")
 class Record:
     models: dict[str, str]
     """The model of each request, by its key."""
+    follows: str | None
+    """The newest batch that the API had before this one."""
     batch: str | None = None
-    """Unknown until the API has answered. A run killed before that finds the batch by its time and size."""
+    """Unknown until the API has answered. A run killed before that finds the batch by its place and size."""
     name: str = field(default_factory=lambda: f"batches/{uuid.uuid4().hex}.json")
     begun: float = field(default_factory=time.time)
     format: int = FORMAT
@@ -49,18 +51,24 @@ class Batches:
     def __init__(self, store: str, settings: LLMSettings) -> None:
         self._store, self._cache, self._settings = open_store(store), ReplyCache(store), settings
 
-    def answer(self, payers: Mapping[str, str], requests: Sequence[Request], money: float) -> list[Reply]:
-        """Puts replies in the cache, each on the account of its key's payer. There are none if `money` covers no
-        request. Those that errored, expired or were beyond the money are left for the caller to bring again."""
+    def answer(self, payers: Mapping[str, str], requests: Sequence[Request], money: float) -> list[Reply] | None:
+        """Puts replies in the cache, each on the account of its key's payer, or returns None if `money` covers none.
+
+        Requests that errored, expired or were beyond the money are left for the caller to bring again.
+        """
+        # Another task or run may have been answered since the request was handed back.
+        cached = Counter(reply.request for reply in self._cache.find(payers))
+        if not (requests := [request for request in requests if cached[request.key] <= request.heard]):
+            return []
         with start_blocking_portal() as portal:
             return portal.call(self._answer, payers, requests, money)
 
-    async def _answer(self, payers: Mapping[str, str], requests: Sequence[Request], money: float) -> list[Reply]:
+    async def _answer(self, payers: Mapping[str, str], requests: Sequence[Request], money: float) -> list[Reply] | None:
         async with client.connect(self._settings.provider) as connected:
             self._api = connected.messages.batches
             for _ in range(FRUITLESS_ROUNDS):
                 if not (records := await self._place(requests, money)):
-                    return []
+                    return None
                 if replies := [reply for record in records for reply in await self._collect(record, payers)]:
                     return replies
         raise ModelError(f"{FRUITLESS_ROUNDS} batches in a row came back with every request errored or expired.")
@@ -91,7 +99,9 @@ class Batches:
             yield part
 
     async def _submit(self, requests: list[Request]) -> Record:
-        record, tries = Record({request.key: request.model for request in requests}), count()
+        newest = (await _retrying(lambda: self._api.list(limit=1))).data
+        record = Record({request.key: request.model for request in requests}, newest[0].id if newest else None)
+        tries = count()
 
         async def submit() -> None:
             # The API may have taken the batch although its answer was lost.
@@ -121,7 +131,7 @@ class Batches:
         """Results carry their requests' keys, so a wrong match costs only time."""
         taken = {other.batch for other in self._records()}
         async for batch in self._api.list(limit=100):
-            if batch.created_at.timestamp() < record.begun - CLOCK_SKEW:
+            if batch.id == record.follows:
                 break
             if batch.id not in taken and sum(batch.request_counts.model_dump().values()) == len(record.models):
                 return batch

@@ -21,6 +21,7 @@ class Case(Generic[T]):
     faults: list[str] = field(default_factory=list)
     """What was wrong with each bad reply that this run got."""
     is_paid: bool = False
+    _bad: set[Reply] = field(default_factory=set)
 
     @property
     def is_open(self) -> bool:
@@ -32,9 +33,10 @@ class Case(Generic[T]):
 
     def hear(self, reply: Reply, is_of_this_run: bool) -> None:
         """Another run's bad reply uses up no chance."""
-        if self.text is None and (fault := self._fault_of(reply)) and is_of_this_run:
-            self.faults.append(fault)
-            self.request = replace(self.request, is_repeat=True)
+        if self.text is None and reply not in self._bad and (fault := self._fault_of(reply)):
+            self._bad.add(reply)
+            self.faults += [fault] if is_of_this_run else []
+            self.request = replace(self.request, is_repeat=bool(self.faults), heard=len(self._bad))
 
     def answer_to(self, question: Question[T]) -> T | None:
         """Questions with the same request may still read its reply in their own ways."""

@@ -30,8 +30,7 @@ class Door:
         requests = [Request.of(question, systems[question.system] > 1) for question in questions]
         cases = {request.key: Case(question, request) for question, request in zip(questions, requests, strict=True)}
         self.usage += Usage(questions=len(questions))
-        for reply in self._cache.find(cases):
-            self._settle(cases[reply.request], reply)
+        self._look_up(cases)
         if self.settings.dry_run:
             self._plan(cases)
         elif self.settings.batch:
@@ -43,6 +42,10 @@ class Door:
         excused = failed if self.settings.max_failures == 1 else 0
         self.usage += Usage(cached=len(questions) - paid - failed, failed=failed, excused=excused)
         return [cases[request.key].answer_to(question) for question, request in zip(questions, requests, strict=True)]
+
+    def _look_up(self, cases: dict[str, Case[Any]]) -> None:
+        for reply in self._cache.find(cases):
+            self._settle(cases[reply.request], reply)
 
     def _plan(self, cases: dict[str, Case[Any]]) -> None:
         for case in _open(cases):
@@ -79,10 +82,9 @@ class Door:
             from llmevalrec_core.llm.batches import Batches
 
             payers, money = dict.fromkeys(cases, account.payer), self.settings.max_cost - account.spent.cost_usd
-            if not (replies := Batches(self.store, self.settings).answer(payers, wanted, money)):
+            if Batches(self.store, self.settings).answer(payers, wanted, money) is None:
                 raise out_of_money(self.settings.max_cost, self.usage.cost_usd)
-            for reply in filter(lambda reply: reply.request in cases, replies):
-                self._settle(cases[reply.request], reply)
+            self._look_up(cases)
 
     def _settle(self, case: Case[Any], reply: Reply) -> None:
         account, was_open = self._account, case.is_open

@@ -26,6 +26,8 @@ class Request:
     """The hash of the whole request as first asked. It names the reply in the cache and in a batch."""
     body: dict[str, Any]
     is_repeat: bool = False
+    heard: int = 0
+    """How many replies to it, all bad, its asker has seen."""
     shares_system: bool = False
     """Whether other requests begin with the same system prompt, so that it pays to cache it."""
 

@@ -1,0 +1,112 @@
+import time
+from dataclasses import asdict
+
+import pytest
+from prefect import flow
+
+from flows.runner import task_runner
+from flows.stages import Stages
+from llmevalrec_core.errors import ModelError
+from llmevalrec_core.llm.door import Door
+from llmevalrec_core.settings.llm import LLMSettings
+from llmevalrec_core.store.results import Result
+from tasks.step import step
+from tests.support.echo import double, doubling, number_of
+
+UNEVEN = [range(1, 120, 2), range(201, 205, 2), range(0), range(301, 305, 2)]
+"""Odd numbers, so that no task asks in its second round what another asks in its first."""
+FOURFOLD = [[4 * number for number in numbers] for numbers in UNEVEN]
+CALLS = 2 * sum(map(len, UNEVEN))
+
+
+@step("Double twice")
+def double_twice(store, numbers, *, llm):
+    door = Door(store, llm)
+    for _ in range(2):
+        numbers = [answer for answer in door.ask(doubling(numbers)) if answer is not None]
+    return Result(facts={"llm": asdict(door.usage), "numbers": numbers})
+
+
+@step("Double at a whim")
+def double_anew(store, count, *, llm):
+    """Like a task that talks to a system which never says the same twice."""
+    door = Door(store, llm)
+    door.ask(doubling(range(start := time.time_ns(), start + count)))
+    return Result(facts={"llm": asdict(door.usage), "numbers": []})
+
+
+@pytest.fixture
+def run(prefect_api, claude, tmp_path):
+    def run(items=UNEVEN, task=double_twice, **settings):
+        stages = run.stages = Stages(str(tmp_path), LLMSettings(prices={"claude-haiku-5-5": "1/5"}, **settings))
+
+        @flow(task_runner=task_runner(), persist_result=False)
+        def one_stage():
+            return [result.facts["numbers"] for result in stages.map("Doubling", task, items)]
+
+        return one_stage()
+
+    claude.respond = double
+    return run
+
+
+def billed(claude):
+    return sum(usage["input_tokens"] + 5 * usage["output_tokens"] for usage in claude.usages) / 1e6
+
+
+def test_uneven_tasks_finish_on_a_budget_that_only_just_fits(run, claude):
+    run(dry_run=True)
+    plan = run.stages.usage
+    assert not claude.requests
+
+    assert run(max_cost=128 * 0.000085) == FOURFOLD
+    usage = run.stages.usage
+    assert usage.cost_usd == pytest.approx(billed(claude), rel=1e-6)
+    assert usage.cost_usd > 0.95 * run.stages.settings.max_cost
+    assert (usage.calls, usage.cached, len(claude.requests)) == (CALLS, 0, CALLS)
+    assert plan.questions == usage.questions
+
+
+def test_the_cap_holds_across_tasks_and_a_rerun_goes_on(run, claude):
+    with pytest.raises(ModelError, match=r"--max-cost 0\.005"):
+        run(max_cost=0.005)
+    assert 0.0045 < billed(claude) <= 0.005
+
+    assert run() == FOURFOLD
+    assert len(claude.requests) == CALLS
+
+
+def test_the_cap_holds_for_a_task_that_asks_other_things_each_turn(run, claude):
+    with pytest.raises(ModelError, match="--max-cost"):
+        run([100, 1], double_anew, max_cost=0.005)
+    assert billed(claude) <= 0.005
+
+
+def test_tasks_that_ask_in_rounds_share_a_batch_for_each_round(run, claude):
+    assert run([*UNEVEN, UNEVEN[0][:5]], batch=True) == [*FOURFOLD, FOURFOLD[0][:5]]
+
+    assert [len(batch["results"]) for batch in claude.batches.values()] == [CALLS // 2 - 4, CALLS // 2]
+    assert (run.stages.usage.calls, run.stages.usage.cached) == (CALLS, 10)
+
+
+def test_the_limit_on_calls_in_flight_is_for_all_tasks(run, claude):
+    claude.latency = 0.05
+    run([range(first, first + 2) for first in range(100, 600, 100)], in_flight=3)
+
+    assert 1 < claude.most_in_flight <= 3
+
+
+def test_failures_are_counted_over_all_tasks_and_are_asked_again_after_the_run_has_failed(run, claude):
+    claude.respond = lambda request: "No." if number_of(request) in (1, 201, 301) else double(request)
+    with pytest.raises(ModelError, match=r"3 of 125 questions.*--max-failures 0\.02"):
+        run()
+
+    claude.respond = double
+    assert run() == FOURFOLD
+
+
+def test_a_few_failures_are_left_out_and_a_finished_run_repeats_no_call(run, claude):
+    claude.respond = lambda request: "No." if number_of(request) == 1 else double(request)
+
+    assert run() == run() == [FOURFOLD[0][1:], *FOURFOLD[1:]]
+    assert (run.stages.usage.calls, run.stages.usage.failed, len(claude.requests)) == (0, 1, CALLS)

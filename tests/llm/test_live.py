@@ -1,0 +1,134 @@
+import time
+import traceback
+
+import pytest
+
+from llmevalrec_core.errors import ModelError
+from llmevalrec_core.llm import client
+from tests.support.api import Rejected
+from tests.support.echo import double, doubled, doubling, number_of
+
+
+def rejecting(*args, **headers):
+    def respond(_):
+        raise Rejected(*args, **headers)
+
+    return respond
+
+
+def test_faults_in_one_call_of_five_change_nothing(door, claude):
+    claude.fault_share, run = 0.2, door()
+
+    assert run.ask(doubling(range(300))) == doubled(range(300))
+    assert claude.arrivals > 340
+    assert run.usage.calls == len(claude.requests) == 300
+
+
+def test_the_limit_on_calls_in_flight_is_reached_and_not_passed(door, claude):
+    claude.latency = 0.1
+    door(in_flight=10).ask(doubling(range(40)))
+
+    assert claude.most_in_flight == 10
+
+
+def test_the_limit_backs_off_and_recovers(door, claude):
+    def respond(request):
+        if number_of(request) == 120:
+            rejected.append(claude.arrivals - len(claude.requests))
+            claude.capacity = 100
+        return double(request)
+
+    rejected = []
+    claude.respond, claude.latency, claude.capacity = respond, 0.03, 6
+
+    assert door(in_flight=40).ask(doubling(range(400))) == doubled(range(400))
+    assert rejected[0] < 120
+    assert claude.most_in_flight > 20
+
+
+def test_an_outage_stops_the_run_after_ten_tries(door, claude):
+    claude.fault_share, claude.faults = 1, [500]
+
+    with pytest.raises(ModelError, match="after 10 tries"):
+        door().ask(doubling([1]))
+    assert claude.arrivals == 10
+
+
+def test_a_call_that_hangs_is_timed_out_and_tried_again(door, claude, monkeypatch):
+    def respond(request):
+        claude.latency = 0 if claude.requests else 1
+        return double(request)
+
+    claude.respond, timeouts = respond, iter([0.2, 30])
+    monkeypatch.setattr(client, "timeout_for", lambda _: next(timeouts))
+
+    assert door().ask(doubling([1])) == [2]
+    assert claude.arrivals == 2
+
+
+def test_retry_after_is_obeyed_up_to_a_limit(door, claude, monkeypatch):
+    claude.respond, pauses, pause_after = rejecting(429, "Slow down", retry_after="86400"), [], client.pause_after
+    monkeypatch.setattr(client, "pause_after", lambda *args: pauses.append(pause_after(*args)) or 0)
+
+    with pytest.raises(ModelError):
+        door().ask(doubling([1]))
+    assert pauses == [client.LONGEST_PAUSE] * 9
+
+
+@pytest.mark.parametrize(
+    ("respond", "cause"),
+    [
+        (rejecting(400, "Your credit balance is too low to access the Anthropic API."), "credit balance"),
+        (rejecting(404, "model: claude-haiku-5-5"), "model's name"),
+        (rejecting(429, "You have reached your spend limit.", x_should_retry="false"), "spend limit"),
+    ],
+)
+def test_a_fault_that_will_not_pass_stops_at_once(door, claude, respond, cause):
+    claude.respond = respond
+
+    with pytest.raises(ModelError, match=cause):
+        door().ask(doubling(range(500)))
+    assert claude.arrivals <= 4
+
+
+@pytest.mark.parametrize("batch", [False, True])
+@pytest.mark.parametrize("key", ["sk-ant-wrong-secret", "sk-ant-wrong-secret\n", None])
+def test_a_wrong_or_missing_key_is_one_line_that_does_not_show_it(door, claude, monkeypatch, key, batch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", key) if key else monkeypatch.delenv("ANTHROPIC_API_KEY")
+
+    with pytest.raises(ModelError, match="ANTHROPIC_API_KEY") as raised:
+        door(batch=batch).ask(doubling(range(3)))
+    assert "\n" not in str(raised.value)
+    assert "wrong-secret" not in "".join(traceback.format_exception(raised.value))
+    assert claude.arrivals <= 3
+
+
+def test_a_key_that_the_server_quotes_is_hidden(door, claude):
+    claude.respond = rejecting(401, "No such key: sk-ant-made-up-key")
+
+    with pytest.raises(ModelError, match=r"No such key: \*\*\*"):
+        door().ask(doubling([1]))
+
+
+def test_replies_are_kept_when_an_error_stops_the_run(door, claude):
+    claude.respond = lambda request: double(request) if number_of(request) < 30 else rejecting(400, "No credit")(0)
+    with pytest.raises(ModelError):
+        door().ask(doubling(range(60)))
+
+    claude.respond = double
+    door().ask(doubling(range(60)))
+    assert len(claude.requests) == 60
+
+
+def test_replies_are_saved_while_others_are_still_in_flight(door, claude, tmp_path, monkeypatch):
+    def respond(request):
+        deadline = time.monotonic() + 10
+        while number_of(request) == 1 and not saved and time.monotonic() < deadline:
+            saved.extend(tmp_path.glob("replies/*/keys/*.parquet"))
+        return double(request)
+
+    saved, claude.respond = [], respond
+    monkeypatch.setattr("llmevalrec_core.llm.live.SAVE_EVERY", 0.01)
+    door(in_flight=1).ask(doubling(range(2)))
+
+    assert saved

@@ -1,0 +1,30 @@
+"""The one test that reaches Claude. It costs less than a cent: LLMEVALREC_TEST_KEY=sk-ant-... pytest THIS_FILE"""
+
+import os
+
+import pytest
+
+from llmevalrec_core.agents.cast import Role, cast_agent, cast_profiler
+from llmevalrec_core.data.past import ClickRecord, Past
+from llmevalrec_core.data.slates import Slates
+from llmevalrec_core.llm.door import Door
+from llmevalrec_core.settings.readers import ReaderSettings
+from llmevalrec_core.users.profiles import profiled
+
+pytestmark = pytest.mark.skipif("LLMEVALREC_TEST_KEY" not in os.environ, reason="LLMEVALREC_TEST_KEY holds no API key")
+
+
+@pytest.mark.parametrize("batch", [False, True], ids=["live", "batch"])
+def test_claude_profiles_readers_and_grades_their_slates(sample, catalogue, tmp_path, monkeypatch, batch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", os.environ["LLMEVALREC_TEST_KEY"])
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", os.environ.get("LLMEVALREC_TEST_URL", "https://api.anthropic.com"))
+    settings = ReaderSettings(agent="claude", batch=batch, max_cost=0.05)
+    door, clicks = Door(str(tmp_path), settings), ClickRecord(sample.log, catalogue)
+
+    log = profiled(Slates(sample.log.head(10), catalogue), cast_profiler(Role.of_profiler(settings), door))
+    agent = cast_agent(Role.of_agent(settings), Past(catalogue, sample.log, clicks, clicks), door)
+    grades = agent.appraise(Slates(log, catalogue))["grade"]
+
+    assert not grades.has_nulls()
+    assert grades.n_unique() > 1
+    assert door.usage.cost_usd > 0
