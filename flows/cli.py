@@ -35,7 +35,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if as_json:
             print(json.dumps(summary, indent=2))
         else:
-            (show_plan if set(summary) == {"llm"} else command.show)(summary)
+            (show_plan if _is_plan(summary) else command.show)(summary)
 
     try:
         known = [other.settings for other in all_commands().values()] if config else []
@@ -51,9 +51,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         stderr.print("llmevalrec: interrupted. The same command goes on from here.")
         return 130
     show(summary)
-    if (out := getattr(settings, "out", None)) and not getattr(settings, "dry_run", False):
+    if command.writes_out and not _is_plan(summary) and (out := getattr(settings, "out", None)):
         stderr.print(f"Results are in {out}", style="dim", soft_wrap=True)
     return 0
+
+
+def _is_plan(summary: dict[str, Any]) -> bool:
+    return set(summary) == {"llm"}
 
 
 def _parser(commands: dict[str, Command[Any]]) -> argparse.ArgumentParser:

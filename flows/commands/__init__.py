@@ -19,6 +19,7 @@ class Command(Generic[S]):
     run: Callable[[S], dict[str, Any]]
     show: Callable[[dict[str, Any]], None]
     """Prints the summary that `run` returned, for people."""
+    writes_out: bool = True
 
 
 def all_commands(first_argument: str = "") -> dict[str, Command[Any]]:

@@ -38,4 +38,5 @@ COMMAND = Command(
     InspectSettings,
     run,
     show,
+    writes_out=False,
 )

@@ -14,6 +14,7 @@ from llmevalrec_core.evaluation.breakdown import variety
 from llmevalrec_core.evaluation.evidence import Outcomes
 from llmevalrec_core.evaluation.favour import Favour, favours
 from llmevalrec_core.evaluation.lift import Experiment
+from llmevalrec_core.evaluation.summary import unseen_only
 from llmevalrec_core.evaluation.trust import check_trust
 from llmevalrec_core.report.lift_words import lift_answer
 from llmevalrec_core.settings.abtest import ABTestSettings, PageSettings
@@ -46,7 +47,10 @@ def summarize_arms(
         for name, arm in finished.items()
     }
     challengers = [name for name in finished if name != baseline and baseline in finished]
-    favour = favours(outcomes, {name: arm.real_scores for name, arm in finished.items()}, baseline, settings.seed)
+    unseen = {
+        name: unseen_only(arm.real_scores, real, settings.trained_until.get(name)) for name, arm in finished.items()
+    }
+    favour = favours(outcomes, unseen, baseline, settings.seed)
     scored = max((log.height for log in logs.values()), default=0)
     skipped = study.slates.height - scored
     summary = {

@@ -34,7 +34,7 @@ def without_seen(study: Study, seen_until: datetime) -> Study:
     # `validate` judges the agent on the labels that are in the live stream alone.
     hidden = study.live.join(study.real, on=IMPRESSION, how="anti")
     slates = study.slates.join(_seen(hidden, seen_until), on=IMPRESSION, how="anti", maintain_order="left")
-    if slates.is_empty():
+    if slates.is_empty() and hidden.height:
         raise InputError("The search for this prompt may have seen every hidden label. Use --prompt built-in.")
     count = study.real.height - real.height + study.slates.height - slates.height
     note = f"{count:,} real impressions are left out, as the search for the prompt may have seen their labels."

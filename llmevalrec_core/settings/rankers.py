@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from typing import Annotated, Literal
+from datetime import datetime
+from typing import Annotated, Literal, Self
 
-from pydantic import Field, PlainSerializer, field_validator
+from pydantic import Field, PlainSerializer, field_validator, model_validator
 
 from llmevalrec_core.settings.base import Settings
 
@@ -88,6 +89,15 @@ class RankerSettings(Settings):
 
 class LineupSettings(RankerOptions, RankerSettings):
     """Rankers that are run here, and not merely read from files."""
+
+    trained_until: dict[str, datetime] = {}
+    """NAME=TIME: the ranker was trained on clicks before TIME, so it is not judged on them."""
+
+    @model_validator(mode="after")
+    def _trained_rankers_exist(self) -> Self:
+        if self.ranker and (unknown := self.trained_until.keys() - {spec.name for spec in self.rankers}):
+            raise ValueError(f"--trained-until names {min(unknown)!r}, which is not among --ranker")
+        return self
 
     def spec_of(self, ranker: str) -> RankerSpec:
         return super().spec_of(ranker).model_copy(update=dict(RankerOptions.within(self)))

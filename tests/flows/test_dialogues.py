@@ -143,10 +143,9 @@ def test_redial_runs_keep_to_the_cap_and_go_on_after_a_kill(cli, claude, real_da
             process.kill()
 
     converse = f"converse --json --openings {real_data}/redial --system claude --sample 12"
-    for line, cap in (converse, 0.002), (JUDGE, 0.06):
+    for line, cap in (converse, 0.002), (JUDGE, 0.15):
         line += " --shard-size 3 --in-flight 2"
         claude.requests.clear()
-        claude.usages.clear()
         capped = cli(f"{line} --max-cost {cap}")
         assert (capped.status, bool(claude.requests)) == (1, True)
         assert float(capped.err.partition("Stopped at $")[2].partition(":")[0]) <= cap

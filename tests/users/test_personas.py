@@ -1,0 +1,85 @@
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from llmevalrec_core.errors import InputError, ModelError
+from llmevalrec_core.settings.inputs import Layout
+from llmevalrec_core.settings.readers import DEFAULT_EMBEDDER
+from llmevalrec_core.store import open_store
+from llmevalrec_core.users.personas import imagine_personas, read_personas, readers_from_personas
+
+pytestmark = pytest.mark.usefixtures("site")
+
+
+def personas_in(text, name="personas.csv"):
+    Path(name).write_text(text)
+    return read_personas(name, Layout())
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("a.csv", "name,interests\nfan,football; tennis\n"),
+        ("a.csv", 'Interests;Engagement\n"football;tennis;";Neutral\n'),
+        ("a.csv", "interests\r\nfootball; tennis\r\n"),
+        ("a.txt", "football; tennis\n\n"),
+        ("a.jsonl", '{"interests": ["football", "tennis"]}'),
+    ],
+)
+def test_a_file_of_personas(name, text):
+    assert personas_in(text, name).rows() == [(["football", "tennis"], "neutral")]
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("name,interests\nfan,football\nnobody, ;\n", "row 3: interests is empty"),
+        ("interests,engagement\nfootball,keen\n", "row 2: engagement is 'keen'"),
+        ("name,engagement\nfan,active\n", "no column 'interests'"),
+        ("interests\n", "no personas"),
+    ],
+)
+def test_a_bad_file_is_named(text, cause):
+    with pytest.raises(InputError, match=cause):
+        personas_in(text)
+
+
+def test_readers_have_read_what_their_persona_likes(sample):
+    personas = personas_in("interests,engagement\nfootball match,active\nstock market,inactive\n")
+    articles, users = sample.site.articles, pl.Series(["a", "b", "c", "d"])
+
+    readers = readers_from_personas(users, personas, articles, DEFAULT_EMBEDDER, open_store("store"), 0)
+
+    read = readers.explode("history").join(articles, left_on="history", right_on="article_id")
+    favourites = dict(read.group_by("user_id").agg(pl.col("category").mode().first()).rows())
+    assert favourites["a"] == favourites["c"] == "sport" != favourites["b"]
+    assert readers["history_length"].to_list() == [18, 5, 18, 5]
+    assert readers["history"][0].to_list() != readers["history"][2].to_list()
+
+
+class Replying:
+    def __init__(self, reply):
+        self.reply = reply
+
+    def ask(self, questions):
+        self.prompts = [question.prompt for question in questions]
+        try:
+            return [question.parse(self.reply) for question in questions]
+        except ValueError:
+            return [None] * len(questions)
+
+
+def test_claude_sees_a_different_sample_each_time(sample):
+    model = Replying({"personas": [{"interests": ["football"], "engagement": "active"}]})
+
+    assert imagine_personas(sample.site.articles, model, "any", "").rows() == [(["football"], "active")] * 5
+    assert len(set(model.prompts)) == 5
+
+
+@pytest.mark.parametrize("interests", [[], "football", [""], [3]])
+def test_bad_replies_make_no_default_readers(interests, sample):
+    with pytest.raises(ModelError):
+        imagine_personas(
+            sample.site.articles, Replying({"personas": [{"interests": interests, "engagement": "active"}]}), "any", ""
+        )
