@@ -90,7 +90,7 @@ def _read_part(file: File, layout: Layout) -> pl.DataFrame:
 
 def _rows(file: File, layout: Layout) -> pl.DataFrame:
     """A table; or, in a .txt file or under a lone header, a persona on each line."""
-    has_one_column = next(iter(opening_lines(file)), "").strip(' "\r').lower() == "interests"
+    has_one_column = next(iter(opening_lines(file)), "").strip(' "\r\n').lower() == "interests"
     if has_one_column or file.name.lower().endswith(".txt"):
         return read_lines(file, skip=has_one_column).with_columns(interests=pl.col("line").str.strip_chars('"'))
     return read_table(file, ["name", "persona", "user_id", *PERSONAS], layout.columns)
