@@ -36,11 +36,17 @@ DATA_SETS = {
 }
 
 
-def appraise(news, clicks, store):
+def read_data_set(data, name, store):
+    """Its log and its catalogue."""
+    news, clicks, _ = DATA_SETS[name]
+    log = read_clicks(str(data / clicks), Layout())
+    articles = articles_for(article_ids(log), read_articles(str(data / news), Layout()))
+    return log, Catalogue(annotate(articles, DEFAULT_EMBEDDER, open_store(store)))
+
+
+def appraise(log, catalogue):
     """`popularity` follows the whole click stream here, so that its scores do not change with the sample."""
-    log = read_clicks(str(clicks), Layout())
-    articles = articles_for(article_ids(log), read_articles(str(news), Layout()))
-    past = past_of(log, Catalogue(annotate(articles, DEFAULT_EMBEDDER, open_store(store))))
+    past = past_of(log, catalogue)
     slates = Slates(log, past.catalogue)
     scores = {name: FORMULAS[name](slates, past) if name in FORMULAS else slates.uniform(name, 0) for name in LINE_UP}
     return Appraised.of(log, past, {name: own.astype(float) for name, own in scores.items()})
@@ -94,8 +100,8 @@ def main():
     parser.add_argument("--store", default=".llmevalrec", help="Where embeddings are cached.")
     options, data = parser.parse_args(), Path(os.environ["LLMEVALREC_DATA"])
     seeds, results, logs = range(options.samples), {}, {}
-    for name, (news, clicks, split) in DATA_SETS.items():
-        whole = logs[name] = appraise(data / news, data / clicks, options.store)
+    for name, (*_, split) in DATA_SETS.items():
+        whole = logs[name] = appraise(*read_data_set(data, name, options.store))
         is_earlier = before(whole.slates.log["time"], split)
         earlier, later = whole.part(is_earlier), whole.part(~is_earlier)
         for labels in (1000, 100):

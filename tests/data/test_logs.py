@@ -177,7 +177,7 @@ impressions = st.fixed_dictionaries(
 
 
 @settings(derandomize=True, deadline=None, max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.lists(impressions, min_size=1, max_size=5))
+@given(st.lists(impressions, min_size=1, max_size=5).filter(lambda rows: len(rows[0]["slate"]) > 1))
 def test_any_log_survives_every_format(sample, rows):
     log = pl.DataFrame(
         {

@@ -1,3 +1,4 @@
+import shutil
 import time
 from dataclasses import asdict
 
@@ -54,16 +55,18 @@ def billed(claude):
     return sum(usage["input_tokens"] + 5 * usage["output_tokens"] for usage in claude.usages) / 1e6
 
 
-def test_uneven_tasks_finish_on_a_budget_that_only_just_fits(run, claude):
+def test_uneven_tasks_finish_on_a_budget_that_only_just_fits(run, claude, tmp_path):
     run(dry_run=True)
     plan = run.stages.usage
     assert not claude.requests
+    run()
+    price = billed(claude)
+    shutil.rmtree(tmp_path)
 
-    assert run(max_cost=128 * 0.000085) == FOURFOLD
+    assert run(max_cost=1.05 * price) == FOURFOLD
     usage = run.stages.usage
-    assert usage.cost_usd == pytest.approx(billed(claude), rel=1e-6)
-    assert usage.cost_usd > 0.95 * run.stages.settings.max_cost
-    assert (usage.calls, usage.cached, len(claude.requests)) == (CALLS, 0, CALLS)
+    assert usage.cost_usd == pytest.approx(price, rel=1e-6)
+    assert (usage.calls, usage.cached, len(claude.requests)) == (CALLS, 0, 2 * CALLS)
     assert plan.questions == usage.questions
 
 

@@ -158,7 +158,7 @@ def test_a_model_with_no_price_is_not_free(door, claude):
 
 @pytest.mark.parametrize("model", [model for model in MODELS if not model.startswith("claude-opus-4-5")])
 def test_every_current_model_accepts_our_request(door, model):
-    assert door().ask(doubling([1], model)) == [2]
+    assert door(prices={model: "1/5"}).ask(doubling([1], model)) == [2]
 
 
 def test_bedrock_gets_a_signed_request_for_an_inference_profile(door, claude, monkeypatch):

@@ -1,0 +1,79 @@
+"""Do Claude's grades, through our own prompts, predict real clicks?
+
+It calls the API that the environment names, about 700 times. Needs LLMEVALREC_DATA. `ratio` is our click AUC over
+that of the reference grades in mind/model_scores.csv, on the same impressions.
+"""
+
+import argparse
+import json
+import os
+from pathlib import Path
+
+import polars as pl
+
+from benchmarks.appraised import past_of
+from benchmarks.fidelity import DATA_SETS, read_data_set
+from llmevalrec_core.agents.cast import Role, cast_agent, cast_profiler
+from llmevalrec_core.arrays import flat
+from llmevalrec_core.data.slates import Slates
+from llmevalrec_core.data.tables import DAY
+from llmevalrec_core.evaluation.metrics import Clicks, Ranking
+from llmevalrec_core.llm.door import Door
+from llmevalrec_core.settings.readers import ReaderSettings
+from llmevalrec_core.users.profiles import profiled
+
+SETTINGS = ReaderSettings(agent="claude", max_failures=1)
+
+
+def click_auc(slates, grades):
+    """Of the impressions that have grades."""
+    clicks = Clicks(slates.groups, flat(slates.log["clicked"]).to_numpy())
+    aucs = pl.Series(clicks.metrics(Ranking(slates.groups, grades.fill_null(0).to_numpy()))[:, 0], nan_to_null=True)
+    return round(aucs.filter(slates.groups.sum(grades.is_null().to_numpy()) == 0).mean(), 3)
+
+
+def graded(log, past, store):
+    door = Door(store, SETTINGS)
+    log = profiled(Slates(log, past.catalogue), cast_profiler(Role.of_profiler(SETTINGS), door))
+    slates = Slates(log, past.catalogue)
+    grades = cast_agent(Role.of_agent(SETTINGS), past, door).appraise(slates)["grade"]
+    usage = door.usage
+    return {
+        "impressions": len(slates),
+        "asked": usage.questions,
+        "failed": usage.failed,
+        "auc": click_auc(slates, grades),
+    }
+
+
+def busy_days(log, count):
+    """The first few readers' days that have several impressions, and so share a call."""
+    log = log.with_columns(day=DAY)
+    days = log.group_by("user_id", "day", maintain_order=True).len().filter(pl.col("len") > 1).head(count)
+    return log.join(days, on=["user_id", "day"], how="semi").drop("day")
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--store", default=".llmevalrec", help="Where embeddings and replies are cached.")
+    store, data = parser.parse_args().store, Path(os.environ["LLMEVALREC_DATA"])
+    (mind, mind_catalogue), (ebnerd, ebnerd_catalogue) = (read_data_set(data, name, store) for name in DATA_SETS)
+    reference = pl.read_csv(data / "mind/model_scores.csv", schema_overrides={"impression_id": pl.String})
+    first = mind.filter(
+        pl.col("impression_id").is_in(reference["impression_id"].unique(maintain_order=True)[:300].implode())
+    )
+    long = mind.filter(pl.col("candidates").list.len() >= 50).head(30)
+    past = past_of(mind, mind_catalogue)
+    figures = {
+        "MIND": graded(first, past, store),
+        "MIND, long slates": graded(long, past, store),
+        "EB-NeRD, shared calls": graded(busy_days(ebnerd, 30), past_of(ebnerd, ebnerd_catalogue), store),
+    }
+    slates = Slates(first, mind_catalogue)
+    scores = slates.candidates.join(reference, on=["impression_id", "article_id"], maintain_order="left")["score"]
+    theirs = click_auc(slates, scores)
+    print(json.dumps({**figures, "reference": theirs, "ratio": round(figures["MIND"]["auc"] / theirs, 3)}))
+
+
+if __name__ == "__main__":
+    main()
