@@ -33,9 +33,9 @@ class Plan:
 
     def defaults(self, config: Mapping[str, Any]) -> dict[str, Any]:
         """The part of the config that this flow takes."""
-        known = self._model.model_fields.keys() - FOR_ONE_RUN
+        known = self.model.model_json_schema()["properties"].keys() - FOR_ONE_RUN
         own = {key: value for key, value in config.items() if key in known and (self.daily or DATE not in str(value))}
-        if not issubclass(self._model, NightSettings):  # Its results must not replace the nights'.
+        if not issubclass(self.model, NightSettings):  # Its results must not replace the nights'.
             out = str(config.get("out", RunSettings().out)).partition(DATE)[0].rstrip("/")
             own["out"] = f"{out or '.'}/{self.name}"
         return dict(to_jsonable_python(own | self.settings))
@@ -43,7 +43,7 @@ class Plan:
     def needs(self, config: Mapping[str, Any]) -> list[str]:
         """What a run must still be given. A value that the flow can never take is an error."""
         try:
-            self._model.model_validate(self.defaults(config))
+            self.model.model_validate(self.defaults(config))
         except ValidationError as error:
             needs = []
             for problem in error.errors():
@@ -55,7 +55,7 @@ class Plan:
         return []
 
     @property
-    def _model(self) -> type[RunSettings]:
+    def model(self) -> type[RunSettings]:
         model: type[RunSettings] = get_type_hints(self.flow.fn)["settings"]
         return model
 

@@ -7,15 +7,14 @@ from typing import Any
 
 from prefect import get_client
 from prefect.client.orchestration import SyncPrefectClient
-from prefect.client.schemas.actions import WorkPoolCreate
-from prefect.deployments.runner import DeploymentApplyError, RunnerDeployment
-from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound
+from prefect.client.schemas.actions import DeploymentScheduleCreate, WorkPoolCreate
+from prefect.exceptions import ObjectAlreadyExists, ObjectNotFound, PrefectHTTPStatusError
 from prefect.schedules import Cron, Schedule
 from prefect.settings import get_current_settings
-from prefect.types.entrypoint import EntrypointType
 from prefect.workers.process import ProcessWorker
 
 from deployments.alert import register_alert
+from deployments.forms import form_schema
 from deployments.plans import Plan, read_plans, refuse_secrets
 from llmevalrec_core.errors import InputError, LLMEvalRecError
 from llmevalrec_core.settings.deploy import DeploySettings
@@ -36,32 +35,37 @@ def register(settings: DeploySettings, config: Mapping[str, Any]) -> dict[str, A
         with suppress(ObjectAlreadyExists):
             template = ProcessWorker.get_default_base_job_template()
             client.create_work_pool(WorkPoolCreate(name=settings.pool, type="process", base_job_template=template))
-    registered = {}
-    for plan, needs, schedule in planned:
-        deployment = RunnerDeployment.from_flow(
-            plan.flow,
-            settings.deployment,
-            schedule=schedule,
-            parameters={"settings": plan.defaults(config)},
-            tags=["llmevalrec"],
-            work_pool_name=settings.pool,
-            job_variables=variables,
-            entrypoint_type=EntrypointType.MODULE_PATH,
-        )
-        try:
-            identity = deployment.apply()
-        except DeploymentApplyError as error:
-            raise InputError(f"The server refuses {deployment.full_name}: {error}") from error
-        cron = schedule.cron if schedule and schedule.active else None
-        registered[deployment.full_name] = {"id": str(identity), "cron": cron, "needs": needs}
+        registered = {}
+        for plan, needs, schedule in planned:
+            name = f"{plan.name}/{settings.deployment}"
+            try:
+                identity = client.create_deployment(
+                    client.create_flow(plan.flow),
+                    settings.deployment,
+                    description=plan.flow.description,
+                    entrypoint=f"deployments.forms.{plan.name}",
+                    parameters=plan.defaults(config),
+                    parameter_openapi_schema=form_schema(plan.flow),
+                    enforce_parameter_schema=True,
+                    schedules=[DeploymentScheduleCreate.from_schedule(schedule)] if schedule else [],
+                    tags=["llmevalrec"],
+                    work_pool_name=settings.pool,
+                    job_variables=variables,
+                    pull_steps=[],
+                )
+            except PrefectHTTPStatusError as error:
+                raise InputError(f"The server refuses {name}: {error.response.text}") from error
+            cron = schedule.cron if schedule and schedule.active else None
+            registered[name] = {"id": str(identity), "cron": cron, "needs": needs}
     return {"pool": settings.pool, "deployments": registered}
 
 
 def _schedule(plan: Plan, settings: DeploySettings, config: Mapping[str, Any]) -> Schedule | None:
     if not (cron := settings.cron.get(plan.name, plan.cron)):
         return None
+    is_wanted = plan.name in settings.cron or plan.settings.items() <= config.items()
     try:
-        return Cron(cron, timezone=config.get("timezone", "UTC"), active=not plan.needs(config), slug=plan.name)
+        return Cron(cron, timezone=config.get("timezone", "UTC"), active=is_wanted and not plan.needs(config))
     except ValueError as error:
         raise InputError(f"--cron: {error}") from error
 

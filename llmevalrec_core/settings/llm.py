@@ -25,6 +25,7 @@ class Models(Settings):
 
 class LLMSettings(Settings):
     models: Models = Models()
+    """Which Claude model to use for what."""
     provider: Literal["anthropic", "bedrock"] = "anthropic"
     """Where Claude is reached: the Anthropic API or Amazon Bedrock."""
     batch: bool = False

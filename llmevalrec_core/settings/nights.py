@@ -5,6 +5,7 @@ from typing import Self
 from zoneinfo import ZoneInfo
 
 from pydantic import Field, model_validator
+from pydantic.json_schema import SkipJsonSchema
 
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.simulate import ComparisonSettings
@@ -25,7 +26,7 @@ class WindowSettings(Layout):
 class NightSettings(WindowSettings, ComparisonSettings):
     """`{date}` in a path stands for a day, as YYYY-MM-DD."""
 
-    days: int = 1
+    days: SkipJsonSchema[int] = 1
     """Not used: a night is one day."""
     series: str | None = Field(default=None, pattern=r"^\w[\w.-]*$")
     """Name of the nights that share a trend and readers' memory. By default, those with the same inputs do."""
