@@ -103,11 +103,10 @@ class Nights:
 
     def _publish(self, played: Played) -> None:
         night, series = played.night, self.series
-
         summary, record = close_night(series, night.day, played.summary, played.tallies.facts, self._versions)
         report_night(self.settings.out_of(night.day), summary, played.simulation)
         key = series.key(night.day, digest(night.stamp, self._rankers))
-        series.save(record.model_copy(update={"key": key, "dumps": night.own_stamp, "memory": played.memory}))
+        series.save(record.model_copy(update={"key": key, "dumps": night.daily_stamps, "memory": played.memory}))
         self.summaries[night.day] = summary
         say(f"{night.day} is done.")
 

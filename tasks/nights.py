@@ -30,7 +30,7 @@ class Night:
     predictions: dict[str, list[Ref]]
     """Of the rankers with a file a day."""
     stamp: str
-    own_stamp: str
+    daily_stamps: dict[str, str]
 
     @property
     def remembers(self) -> bool:
@@ -42,7 +42,7 @@ def read_night(settings: NightSettings, day: date, skipped: set[date]) -> Night:
     """Raises for any bad input."""
     # Stamped first, so that a dump that changes while it is being read counts as changed.
     arrivals = Arrivals(settings)
-    stamps = arrivals.stamp(day), arrivals.own_stamp(day)
+    stamps = arrivals.stamp(day), arrivals.daily_stamps(day)
     inputs = NightInputs(settings, day, skipped)
     study = inputs.study()
     predictions = {name: daily_scores(inputs, path, study.slates) for name, path in settings.daily_rankers.items()}

@@ -116,3 +116,12 @@ def cli(capsys):
         return Outcome(main(line.split()), *capsys.readouterr())
 
     return run
+
+
+@pytest.fixture
+def dumps(sample, tmp_path, monkeypatch):
+    """Makes a folder with the sample's daily dumps the working directory."""
+    from tests.support.dumps import write_dumps
+
+    monkeypatch.chdir(tmp_path)
+    write_dumps(sample)

@@ -1,10 +1,11 @@
 """Whether a day's dumps have arrived whole, and waiting until they have."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
+from itertools import islice
 from typing import TypeVar
 
 from llmevalrec_core.data.ebnerd import history_path
@@ -25,6 +26,8 @@ class Arrivals:
     """One look at a run's inputs."""
 
     settings: NightSettings
+    changing: Collection[str] = ()
+    """The paths of dumps that were seen to grow."""
 
     def missing(self, day: date) -> list[str]:
         """What is wrong with each of the day's own dumps that is absent or plainly unfinished."""
@@ -35,24 +38,31 @@ class Arrivals:
         ages = [(datetime.now(UTC) - file.modified).total_seconds() for own in self._own for file in own.files(day)]
         return max((self.settings.settle - max(age, 0) for age in ages), default=0)
 
-    def own_stamp(self, day: date) -> str:
-        """Changes when one of the day's own dumps is corrected."""
-        return digest([dumps.on(day) for dumps in [*self._own, *self._histories] if dumps.are_daily])
+    def daily_stamps(self, day: date) -> dict[str, str]:
+        """By path, of the day's own dumps and of the real clicks before it. A correction changes one."""
+        own = [dumps.on(day) for dumps in [*self._own, *self._histories] if dumps.are_daily]
+        clicks = [dumps.until(day - timedelta(1)).values() for dumps in self._clicks if dumps.are_daily]
+        window = [dump for dumps in clicks for dump in islice(dumps, self.settings.window)]
+        return {dump.path: dump.stamp for dump in [*own, *window] if dump}
+
+    def own_dumps(self, *days: date) -> set[Dump]:
+        return {dump for dumps in self._own for day in days if (dump := dumps.on(day))}
 
     def stamp(self, day: date) -> str:
         """Changes when anything that the night may read does."""
-        clicks = [Dumps(path) for log in filter(None, [self.settings.clicks]) for path in (log, history_path(log))]
         dumps: list[Dump] = [dump for own in self._own + self._histories for dump in own.until(day).values()]
-        return digest(dumps, [list(own.until(day - timedelta(1)).values()) for own in clicks])
+        return digest(dumps, [list(own.until(day - timedelta(1)).values()) for own in self._clicks])
 
     def blames(self, error: InputError, day: date) -> bool:
         """Whether a later upload could mend it."""
-        return any(dated(dumps.pattern, day) in str(error) for dumps in self._own)
+        paths = [dated(own.pattern, day) for own in self._own]
+        paths += [dated(own.pattern, day - timedelta(1)) for own in self._clicks if own.are_daily]
+        return any(path in str(error) for path in paths)
 
     def _fault(self, dumps: Dumps, day: date) -> str | None:
         if not dumps.files(day):
             return "is missing"
-        if any("/_temporary/" in file.key for file in dumps.files(day)):
+        if dated(dumps.pattern, day) in self.changing or any("/_temporary/" in file.key for file in dumps.files(day)):
             return "is still being written"
         marker = self.settings.marker or SPARK_MARKER
         if not dumps.are_daily or _is_marked(dumps, day, marker):
@@ -67,6 +77,10 @@ class Arrivals:
     @cached_property
     def _histories(self) -> list[Dumps]:
         return [Dumps(history_path(self.settings.impressions))] if self.settings.impressions else []
+
+    @cached_property
+    def _clicks(self) -> list[Dumps]:
+        return [Dumps(path) for log in filter(None, [self.settings.clicks]) for path in (log, history_path(log))]
 
 
 def once_whole(
@@ -94,16 +108,14 @@ def once_whole(
 
 
 def settled(settings: NightSettings, *days: date) -> Arrivals:
-    """A look at the inputs, once none of these days' dumps is growing any more."""
-    arrivals = Arrivals(settings)
-    while (seconds := max(map(arrivals.unsettled, days))) > 0:
-        before = [*map(arrivals.own_stamp, days)]
-        time.sleep(seconds)
-        arrivals = Arrivals(settings)
-        # Clocks may differ, so a pause with no change counts as well as an old time does.
-        if before == [*map(arrivals.own_stamp, days)]:
-            break
-    return arrivals
+    """A look at the inputs, after a pause if any of these days' dumps is so new that it may still be growing."""
+    first = Arrivals(settings)
+    if (seconds := max(map(first.unsettled, days))) <= 0:
+        return first
+    time.sleep(seconds)
+    # Clocks may differ, so a pause with no change counts as well as an old time does.
+    changed = Arrivals(settings).own_dumps(*days) - first.own_dumps(*days)
+    return Arrivals(settings, {dump.path for dump in changed})
 
 
 def _is_marked(dumps: Dumps, day: date, marker: str) -> bool:

@@ -29,7 +29,9 @@ def close_night(
             baseline_version=versions[row["baseline"]],
             comparison=row,
             tallies=tallies[row["ranker"]],
-        ).following([contest for own in earlier.values() for contest in own], len(summary["comparisons"]))
+        ).following(
+            [contest for own in earlier.values() for contest in own], len(summary["comparisons"]), series.skipped
+        )
         for row in summary["comparisons"]
     ]
     summary = summary | {

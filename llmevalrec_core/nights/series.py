@@ -33,8 +33,8 @@ class Record(BaseModel):
     """In an incomplete night, a ranker failed."""
     key: str = ""
     """Made from all that decided the night."""
-    dumps: str = ""
-    """The stamp of the day's own dumps."""
+    dumps: dict[str, str] = {}
+    """The stamp of each daily dump that it read."""
     published: str = ""
     """Made from its summary, for another run may write to the same `--out`."""
     memory: str | None = None
@@ -115,4 +115,6 @@ class Series:
         record = self.records.get(day)
         if record is None or record.state != "finished":
             return True
-        return record.dumps != arrivals.own_stamp(day) and not arrivals.missing(day)
+        # A dump that is gone is no correction. Nor are clicks that came late: the next night takes them up.
+        now = arrivals.daily_stamps(day)
+        return any(now.get(path, stamp) != stamp for path, stamp in record.dumps.items()) and not arrivals.missing(day)

@@ -1,6 +1,6 @@
 """How each challenger has fared, night after night."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from datetime import date
 from typing import Any
 
@@ -29,10 +29,10 @@ class Contest(BaseModel):
         names = (self.comparison[name] for name in ("ranker", "baseline", "metric"))
         return *names, self.version, self.baseline_version
 
-    def following(self, earlier: Sequence["Contest"], challengers: int) -> "Contest":
+    def following(self, earlier: Sequence["Contest"], challengers: int, skipped: Collection[date]) -> "Contest":
         """With the real days that no earlier night has tallied, and with the verdict over all nights so far."""
         same = [contest for contest in earlier if contest.identity == self.identity]
-        counted = {own.day: own for contest in reversed(same) for own in contest.tallies}
+        counted = {own.day: own for contest in reversed(same) for own in contest.tallies if own.day not in skipped}
         new = [own for own in self.tallies if own.day not in counted]
         nights = [contest.comparison for contest in [*same, self]]
         cumulative = accumulate([*map(counted.__getitem__, sorted(counted)), *new], nights, challengers)
