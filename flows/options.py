@@ -11,11 +11,23 @@ from pydantic import BaseModel, ValidationError
 from pydantic.fields import FieldInfo
 
 from llmevalrec_core.errors import InputError
-from llmevalrec_core.settings.base import Settings
+from llmevalrec_core.settings.base import USUAL, Settings
+
+SECTIONS = {
+    "inputs": "inputs",
+    "rankers": "rankers",
+    "verdicts": "verdicts",
+    "readers": "readers",
+    "scenario": "synthetic readers and served slates",
+    "llm": "Claude",
+    "base": "results and workers",
+}
+"""The heading in `--help` for the options of each settings module. A command's own come before them all."""
 
 
 def add_options(parser: argparse.ArgumentParser, model: type[Settings]) -> None:
-    for name, field in _fields(model):
+    sections = {module: parser.add_argument_group(heading) for module, heading in SECTIONS.items()}
+    for name, field in sorted(_fields(model), key=lambda named: named[0] not in USUAL):
         if name == "config":  # Every command has this option. A command that declares it is told the file's path.
             continue
         kind, options = get_origin(field.annotation), dict[str, Any](metavar=_metavar(field))
@@ -25,7 +37,8 @@ def add_options(parser: argparse.ArgumentParser, model: type[Settings]) -> None:
             options |= {"action": "extend", "nargs": "+"}
         default = "" if field.is_required() or not field.default else f" Default: {field.default}."
         text = f"{field.description or ''}{default}".replace("%", "%%")
-        parser.add_argument(_option(name), dest=name, default=argparse.SUPPRESS, help=text, **options)
+        section = sections.get(_module_of(model, name), parser)
+        section.add_argument(_option(name), dest=name, default=argparse.SUPPRESS, help=text, **options)
 
 
 def read_settings(
@@ -75,6 +88,12 @@ def _fields(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, Fie
             yield from _fields(type(field.default), f"{prefix}{name}.")
         else:
             yield prefix + name, field
+
+
+def _module_of(model: type[Settings], name: str) -> str:
+    """Where the field was first declared."""
+    first = next(base for base in reversed(model.mro()) if name.partition(".")[0] in getattr(base, "model_fields", {}))
+    return first.__module__.rpartition(".")[2]
 
 
 def _pairs(name: str, texts: list[str]) -> dict[str, str]:
