@@ -1,14 +1,20 @@
 import json
 from datetime import UTC, datetime
+from functools import cache
 
 import polars as pl
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from llmevalrec_core.agents.claude import ClaudeAgent
 from llmevalrec_core.agents.embedded import RandomAgent
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import IDS
+from llmevalrec_core.llm.cases import Case
+from llmevalrec_core.llm.replies import Reply
+from llmevalrec_core.llm.requests import Request
 from llmevalrec_core.prompts import load_prompt
 from tests.support.replies import graded, slates_of, tagged
 
@@ -101,3 +107,41 @@ def test_a_reply_that_misses_invents_or_misgrades_a_candidate_is_bad(grades):
     assert question.parse(question.example) == [3] * 6
     with pytest.raises((ValueError, LookupError)):
         question.parse({"grades": json.loads(grades)})
+
+
+seeded = settings(derandomize=True, deadline=None)
+grade_lists = st.lists(st.integers(0, 9), min_size=2, max_size=23)
+anything = st.recursive(
+    st.none() | st.booleans() | st.integers(-2, 12) | st.floats() | st.text(max_size=5),
+    lambda inner: st.lists(inner, max_size=6) | st.dictionaries(st.sampled_from(["grades", "a", "b"]), inner),
+)
+
+
+@cache
+def question_about(size):
+    return appraise(("ann", 1, [], range(size)))[1].questions[0]
+
+
+def heard(size, text):
+    case = Case(question_about(size), Request.of(question_about(size)))
+    case.hear(Reply(case.request.key, "", "end_turn", text), is_of_this_run=True)
+    return case
+
+
+@seeded
+@given(grade_lists, st.data())
+def test_a_whole_reply_gives_its_grades_in_any_key_order_and_a_cut_one_gives_none(grades, data):
+    groups = data.draw(st.permutations(list(graded([grades])["grades"].items())))
+    text = json.dumps({"grades": dict(groups)}, indent=data.draw(st.none() | st.just(2)))
+
+    assert heard(len(grades), text).answer == grades
+    assert heard(len(grades), text[: data.draw(st.integers(0, len(text) - 1))]).answer is None
+
+
+@seeded
+@given(st.text() | anything.map(json.dumps) | anything.map(lambda group: json.dumps({"grades": {"a": group}})))
+def test_any_reply_is_a_fault_or_a_grade_for_each_candidate(text):
+    case = heard(2, text)
+
+    assert bool(case.faults) == (case.answer is None)
+    assert case.faults or [(type(grade), 0 <= grade <= 9) for grade in case.answer] == [(int, True)] * 2
