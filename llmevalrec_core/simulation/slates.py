@@ -2,10 +2,11 @@
 
 from datetime import datetime, timedelta
 
+import numpy as np
 import polars as pl
 
-from llmevalrec_core.arrays import flat
-from llmevalrec_core.chance import bucket, generator
+from llmevalrec_core.arrays import Groups, flat
+from llmevalrec_core.chance import bucket, keys, mix
 from llmevalrec_core.data.tables import LOG_COLUMNS, LOG_ORDER, NO_LABELS, NO_POSITIONS
 from llmevalrec_core.errors import InputError
 
@@ -41,15 +42,14 @@ def random_slates(
 ) -> pl.DataFrame:
     """A log with one slate a day for each reader, from the day on which `fresh_days` of articles are out."""
     days, issues = [], scheduled.group_by("published").all().sort("published")
+    users = keys(readers["user_id"])
     for number, midnight in enumerate(issues["published"][fresh_days - 1 :]):
-        pool = flat(issues["article_id"][number : number + fresh_days]).to_numpy()
-        draws = [generator("slate", seed, user, number) for user in readers["user_id"]]
-        days.append(
-            readers.with_columns(
-                time=pl.Series([midnight + timedelta(seconds=int(rng.integers(6 * 3600, 22 * 3600))) for rng in draws]),
-                candidates=pl.Series([rng.choice(pool, min(size, len(pool)), replace=False).tolist() for rng in draws]),
-            )
-        )
+        pool = flat(issues["article_id"][number : number + fresh_days])
+        draws = [np.random.default_rng(key) for key in mix("slate", seed, users, number)[:, None]]
+        times = [midnight + timedelta(seconds=int(rng.integers(6 * 3600, 22 * 3600))) for rng in draws]
+        chosen = np.array([rng.choice(len(pool), min(size, len(pool)), replace=False) for rng in draws])
+        candidates = Groups(np.full(len(chosen), chosen.shape[1])).nest(pool.gather(chosen.ravel()))
+        days.append(readers.with_columns(time=pl.Series(times), candidates=candidates))
     log = pl.concat(days).sort("time", "user_id")
     impression_id = (pl.int_range(pl.len()) + FIRST_ID).cast(pl.String).alias("impression_id")
     return log.with_columns(impression_id, NO_LABELS, NO_POSITIONS).select(LOG_COLUMNS).sort(LOG_ORDER)
