@@ -43,10 +43,10 @@ def opening_lines(file: File) -> list[str]:
     return [] if file.is_parquet else [line.decode() for line in islice(io.BytesIO(file.utf8), LINES_ABOVE_HEADER)]
 
 
-def read_table(file: File, known: Collection[str], columns: Mapping[str, str]) -> pl.DataFrame:
+def read_table(file: File, known: Collection[str], columns: Mapping[str, str], fewest: int = 2) -> pl.DataFrame:
     """Reads Parquet, JSON Lines or CSV. `columns` maps our names to the file's; letter case does not count.
 
-    A CSV's header is the first line with two of the `known` names, and its values stay text.
+    A CSV's header is the first line with `fewest` of the `known` names, and its values stay text.
     """
     ours = {_plain(theirs): name for name, theirs in columns.items() if name in known}
     with _reading(file):
@@ -55,7 +55,7 @@ def read_table(file: File, known: Collection[str], columns: Mapping[str, str]) -
         elif re.match(rb"\s*(\[\s*)?\{", file.utf8):
             rows = _read_json(file)
         else:
-            rows = _read_csv(file, [*known, *ours])
+            rows = _read_csv(file, [*known, *ours], fewest)
     found = {_plain(name): name for name in rows.columns if name not in ORIGIN}
     chosen = found | {name: found[theirs] for theirs, name in ours.items() if theirs in found}
     return rows.select(*ORIGIN, *(pl.nth(rows.columns.index(old)).alias(new) for new, old in chosen.items()))
@@ -103,8 +103,8 @@ def _read_json(file: File) -> pl.DataFrame:
         raise
 
 
-def _read_csv(file: File, known: list[str]) -> pl.DataFrame:
-    skip, separator, header = _find_header(file, known)
+def _read_csv(file: File, known: list[str], fewest: int) -> pl.DataFrame:
+    skip, separator, header = _find_header(file, known, fewest)
     names = [name if name.strip() else f"column {number}" for number, name in enumerate(header, 1)]
     if repeated := [name for name in known if [*map(_plain, names)].count(name) > 1]:
         raise InputError(f"{file.name}, row {skip + 1}: two columns are called {repeated[0]!r}.")
@@ -145,13 +145,14 @@ def _requoted(file: File, skip: int, separator: str) -> bytes:
     return text.getvalue().encode()
 
 
-def _find_header(file: File, known: list[str]) -> tuple[int, str, list[str]]:
+def _find_header(file: File, known: list[str], fewest: int) -> tuple[int, str, list[str]]:
     lines = opening_lines(file)
     for skip, line in enumerate(lines):
         for separator in SEPARATORS:
             header = next(csv.reader([line[:50_000].strip("\n")], delimiter=separator))
-            if len(set(known).intersection(map(_plain, header))) > 1:
-                return skip, separator, header
+            if len(set(known).intersection(map(_plain, header))) >= fewest:
+                # Under a lone name, a comma is text.
+                return skip, separator if len(header) > 1 else "\t", header
     first = next((line.strip() for line in lines if line.strip()), None)
     if first is None:
         raise InputError(f"{file.name}: the file is empty.")

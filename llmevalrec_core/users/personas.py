@@ -1,5 +1,6 @@
 """Readers described by their interests, by Claude or in a file. Each gets a history of articles that fit them."""
 
+import re
 from typing import Any
 
 import numpy as np
@@ -8,8 +9,8 @@ from scipy.special import softmax
 
 from llmevalrec_core.chance import generator
 from llmevalrec_core.data.files import File, read_files
-from llmevalrec_core.data.rows import opening_lines, read_lines, read_table, reject, require
-from llmevalrec_core.data.tables import IDS, history_columns
+from llmevalrec_core.data.rows import SEPARATORS, opening_lines, read_lines, read_table, reject, require
+from llmevalrec_core.data.tables import IDS
 from llmevalrec_core.data.values import as_text, as_value
 from llmevalrec_core.errors import InputError, ModelError
 from llmevalrec_core.llm.questions import Model, Question, object_of
@@ -70,7 +71,10 @@ def readers_from_personas(
         for user in users[number :: personas.height]:
             keenness = np.log(chances[likeliest]) + generator("persona", seed, user).gumbel(size=len(likeliest))
             histories[user] = articles["article_id"].gather(likeliest[np.argsort(keenness)[-length:]])
-    return pl.select(users.alias("user_id"), *history_columns(pl.lit(pl.Series([histories[user] for user in users]))))
+    # Engagement goes by this count, which a small catalogue must not cut short.
+    lengths = personas["engagement"].replace_strict(HISTORY_LENGTHS, return_dtype=pl.UInt32)
+    history = pl.Series([histories[user] for user in users])
+    return pl.select(user_id=users, history=history, history_length=lengths[np.arange(len(users)) % personas.height])
 
 
 def _read_part(file: File, layout: Layout) -> pl.DataFrame:
@@ -78,8 +82,9 @@ def _read_part(file: File, layout: Layout) -> pl.DataFrame:
     require(file, rows, "interests")
     listed = rows.schema["interests"] == pl.List
     interests = pl.col("interests").cast(IDS) if listed else as_text(rows, "interests").str.split(";")
+    tidy = pl.element().str.replace_all(r"\s+", " ").str.strip_chars()
     rows = rows.with_columns(
-        interests.list.eval(pl.element().str.strip_chars().replace("", None).drop_nulls()).fill_null([]),
+        interests.list.eval(tidy.replace("", None).drop_nulls()).fill_null([]),
         as_value(rows, "engagement").str.to_lowercase().fill_null("neutral"),
     )
     reject(rows, pl.col("interests").list.len() == 0, "interests is empty")
@@ -89,11 +94,11 @@ def _read_part(file: File, layout: Layout) -> pl.DataFrame:
 
 
 def _rows(file: File, layout: Layout) -> pl.DataFrame:
-    """A table; or, in a .txt file or under a lone header, a persona on each line."""
-    has_one_column = next(iter(opening_lines(file)), "").strip(' "\r\n').lower() == "interests"
-    if has_one_column or file.name.lower().endswith(".txt"):
-        return read_lines(file, skip=has_one_column).with_columns(interests=pl.col("line").str.strip_chars('"'))
-    return read_table(file, ["name", "persona", "user_id", *PERSONAS], layout.columns)
+    """A table; or, in a .txt file with no header, a persona on each line."""
+    fields = {field.strip(' "') for field in re.split(f"[{SEPARATORS}\n]", "".join(opening_lines(file)).lower())}
+    if file.name.lower().endswith(".txt") and any(fields) and "interests" not in fields:
+        return read_lines(file).rename({"line": "interests"})
+    return read_table(file, [*PERSONAS, "name"], layout.columns, fewest=1)
 
 
 def _parse(reply: Any) -> list[dict[str, Any]]:

@@ -16,6 +16,8 @@ def readers_from_catalogue(articles: pl.DataFrame, count: int, seed: int) -> pl.
         rng = generator("reader", seed, number)
         favourites = rng.choice(len(sizes), size=3, p=sizes / sizes.sum())
         visits = rng.choice(favourites, size=int(np.clip(rng.lognormal(2.7, 0.8), 3, 100)), p=[0.6, 0.3, 0.1])
-        histories.append([sections[visit][place] for visit, place in zip(visits, rng.integers(sizes[visits]), strict=True)])
+        histories.append(
+            [sections[visit][place] for visit, place in zip(visits, rng.integers(sizes[visits]), strict=True)]
+        )
     user_ids = pl.Series("user_id", [f"synthetic{number + 1}" for number in range(count)], pl.String)
     return pl.select(user_ids, *history_columns(pl.lit(pl.Series(histories, dtype=IDS))))

@@ -8,6 +8,7 @@ from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.readers import DEFAULT_EMBEDDER
 from llmevalrec_core.store import open_store
 from llmevalrec_core.users.personas import imagine_personas, read_personas, readers_from_personas
+from llmevalrec_core.users.profiles import ENGAGEMENT
 
 pytestmark = pytest.mark.usefixtures("site")
 
@@ -23,7 +24,9 @@ def personas_in(text, name="personas.csv"):
         ("a.csv", "name,interests\nfan,football; tennis\n"),
         ("a.csv", 'Interests;Engagement\n"football;tennis;";Neutral\n'),
         ("a.csv", "interests\r\nfootball; tennis\r\n"),
+        ("a.csv", "Our readers\n\ninterests,age\nfootball; tennis,40\n"),
         ("a.txt", "football; tennis\n\n"),
+        ("a.txt", "interests\tengagement\nfootball; tennis\tneutral\n"),
         ("a.jsonl", '{"interests": ["football", "tennis"]}'),
     ],
 )
@@ -45,6 +48,18 @@ def test_a_bad_file_is_named(text, cause):
         personas_in(text)
 
 
+def test_under_a_lone_header_a_comma_is_text():
+    assert personas_in('interests\nstocks, bonds\n"tea, coffee"\n')["interests"].to_list() == [
+        ["stocks, bonds"],
+        ["tea, coffee"],
+    ]
+
+
+def test_an_empty_list_is_named():
+    with pytest.raises(InputError, match="the file is empty"):
+        personas_in("", "personas.txt")
+
+
 def test_readers_have_read_what_their_persona_likes(sample):
     personas = personas_in("interests,engagement\nfootball match,active\nstock market,inactive\n")
     articles, users = sample.site.articles, pl.Series(["a", "b", "c", "d"])
@@ -54,7 +69,7 @@ def test_readers_have_read_what_their_persona_likes(sample):
     read = readers.explode("history").join(articles, left_on="history", right_on="article_id")
     favourites = dict(read.group_by("user_id").agg(pl.col("category").mode().first()).rows())
     assert favourites["a"] == favourites["c"] == "sport" != favourites["b"]
-    assert readers["history_length"].to_list() == [18, 5, 18, 5]
+    assert readers.select(ENGAGEMENT).to_series().to_list() == ["active", "inactive"] * 2
     assert readers["history"][0].to_list() != readers["history"][2].to_list()
 
 
