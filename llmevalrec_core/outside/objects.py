@@ -46,7 +46,8 @@ def find_object(source: str) -> Any:
     except ModuleNotFoundError as error:
         if not f"{module}.".startswith(f"{error.name}."):
             raise
-        raise InputError(f"there is no module {module!r} in the working directory or installed.") from error
+        hint = " Leave out the .py." if module.endswith(".py") else ""
+        raise InputError(f"there is no module {module!r} in the working directory or installed.{hint}") from error
     for attribute in attributes.split("."):
         if (found := getattr(found, attribute, None)) is None:
             raise InputError(f"{module} has no {attributes!r}.")

@@ -4,10 +4,12 @@ There it can be stopped if it hangs, it takes nothing with it if it crashes, it 
 modules cannot clash with ours.
 """
 
+import os
+import signal
 import subprocess
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from multiprocessing.connection import Connection, Pipe
@@ -33,15 +35,18 @@ def hosted(spec: RankerSpec) -> Iterator[Ranker]:
     ours, theirs = Pipe()
     command = [sys.executable, "-P", "-m", "llmevalrec_core.rankers.host", str(theirs.fileno())]
     # What the ranker prints goes to standard error, where it cannot spoil --json.
-    with ours, subprocess.Popen(command, pass_fds=[theirs.fileno()], stdin=subprocess.PIPE, stdout=2) as process:
+    process = subprocess.Popen(command, pass_fds=[theirs.fileno()], stdin=subprocess.PIPE, stdout=2, process_group=0)
+    with ours, process:
         theirs.close()
         try:
             line = _Line(ours, spec)
-            names, version = line.ask("Loading it", spec, spec.ranker_timeout + STARTUP)
+            names, version = line.ask("Loading it", spec, spec.ranker_timeout + STARTUP, "--ranker-timeout")
             methods = {name: line.score if name == "score" else partial(line.teach, name) for name in names}
             yield assembled(methods, version)
         finally:
-            process.kill()
+            # The whole group, or the workers of a data loader would outlive it. macOS refuses if all have ended.
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
 
 
 @dataclass
@@ -51,17 +56,16 @@ class _Line:
     sent: Catalogue | None = None
 
     def score(self, slates: Slates) -> Floats:
-        batches = slates.log.iter_slices(self.spec.ranker_batch)
-        return np.concatenate([self._call("score", log, slates.catalogue, self.spec.ranker_timeout) for log in batches])
+        batches, limit = slates.log.iter_slices(self.spec.ranker_batch), (self.spec.ranker_timeout, "--ranker-timeout")
+        return np.concatenate([self._call("score", log, slates.catalogue, *limit) for log in batches])
 
     def teach(self, method: str, slates: Slates) -> None:
-        self._call(method, slates.log, slates.catalogue, self.spec.fit_timeout)
+        self._call(method, slates.log, slates.catalogue, self.spec.fit_timeout, "--fit-timeout")
 
-    def ask(self, doing: str, request: object, seconds: float) -> Any:
+    def ask(self, doing: str, request: object, seconds: float, option: str) -> Any:
         try:
             self.connection.send(request)
             if not self.connection.poll(seconds):
-                option = "--fit-timeout" if seconds == self.spec.fit_timeout else "--ranker-timeout"
                 raise RankerError(f"{doing} gave no answer in {seconds:g} s ({option}).")
             answer = self.connection.recv()
         except (EOFError, OSError) as error:
@@ -70,7 +74,7 @@ class _Line:
             raise answer
         return answer
 
-    def _call(self, method: str, log: pl.DataFrame, catalogue: Catalogue, seconds: float) -> Any:
+    def _call(self, method: str, log: pl.DataFrame, catalogue: Catalogue, seconds: float, option: str) -> Any:
         articles = None if catalogue is self.sent else catalogue.articles
         self.sent = catalogue
-        return self.ask(f"`{method}`", (method, log, articles), seconds)
+        return self.ask(f"`{method}`", (method, log, articles), seconds, option)

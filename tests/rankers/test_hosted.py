@@ -1,7 +1,9 @@
-import os
+import time
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pytest
 
 from llmevalrec_core.errors import InputError, RankerError
@@ -18,6 +20,15 @@ def spec_of(code, module="own", **options):
     path.parent.mkdir(exist_ok=True)
     path.write_text(code)
     return RankerSpec(name="own", source=f"{module}:ranker", **options)
+
+
+def _wait_until_dead(process):
+    for _ in range(500):
+        if process.status() == psutil.STATUS_ZOMBIE:
+            return
+        time.sleep(0.02)
+    process.kill()
+    pytest.fail("A process outlived its ranker.")
 
 
 def test_a_project_may_have_flows_and_tasks_of_its_own():
@@ -38,13 +49,16 @@ def test_a_project_may_have_flows_and_tasks_of_its_own():
     ],
 )
 def test_a_failure_is_told_and_leaves_no_process(body, cause):
-    code = f"import os, time\nopen('pid', 'w').write(str(os.getpid()))\ndef ranker(slates):\n {body}"
+    worker = "subprocess.Popen(['sleep', '600']).pid"
+    code = f"import os, subprocess, time\nopen('pids', 'w').write(f\"{{os.getpid()}} {{{worker}}}\")\n"
+    code += f"def ranker(slates):\n {body}"
 
     with pytest.raises(RankerError, match=cause), hosted(spec_of(code, ranker_timeout=0.5)) as ranker:
         ranker.score(made_up_slates())
 
-    with pytest.raises(ProcessLookupError):
-        os.kill(int(Path("pid").read_text()), 0)
+    for pid in Path("pids").read_text().split():
+        with suppress(psutil.NoSuchProcess):
+            _wait_until_dead(psutil.Process(int(pid)))
 
 
 @pytest.mark.parametrize(
