@@ -67,9 +67,10 @@ class Bandit:
         return scores
 
     def _features(self, slates: Slates) -> Floats:
-        vectors, age = slates.catalogue.vectors[slates.articles], self.past.age(slates)
+        (rows, places), age = np.unique(slates.articles, return_inverse=True), self.past.age(slates)
+        vectors = slates.catalogue.vectors[rows]
         freshness = [np.exp(-age / 6), np.exp(-age / 24)]
-        return np.column_stack([*similarities(slates), *freshness, vectors @ _directions(vectors.shape[1])])
+        return np.column_stack([*similarities(slates), *freshness, (vectors @ _directions(vectors.shape[1]))[places]])
 
 
 @cache
