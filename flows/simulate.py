@@ -14,6 +14,7 @@ from flows.verdicts import evaluate, require_all_rankers, score_rankers
 from llmevalrec_core.errors import RankerError
 from llmevalrec_core.settings.llm import LLMSettings
 from llmevalrec_core.settings.simulate import SimulateSettings
+from llmevalrec_core.simulation.serving import as_served
 from tasks.evaluation import Simulation
 from tasks.inputs import checked_study
 from tasks.report import report_simulation
@@ -30,7 +31,7 @@ def simulate(settings: SimulateSettings) -> dict[str, Any]:
         return {"llm": asdict(stages.usage)}
     summary = evaluate(simulation, score_rankers(simulation, settings), stages.usage, settings)
     if settings.server:
-        summary |= {"protocol": "served", "notes": [*summary["notes"], f"{settings.server.name} served the slates."]}
+        summary = as_served(summary, settings.server.name)
     report_simulation("simulate", settings, summary, simulation)
     return require_all_rankers(summary)
 

@@ -15,12 +15,12 @@ from llmevalrec_core.evaluation.evidence import Outcomes
 from llmevalrec_core.evaluation.summary import Contestant, Trial, count_impressions, summarize
 from llmevalrec_core.rankers.exams import Scores, examine
 from llmevalrec_core.rankers.scoring import is_file, score_with
-from llmevalrec_core.report.words import answer
+from llmevalrec_core.report.words import answer, trust_notes
 from llmevalrec_core.settings.abtest import ABTestSettings
 from llmevalrec_core.settings.rankers import RankerSpec
 from llmevalrec_core.settings.simulate import SimulateSettings
 from llmevalrec_core.simulation.loop import pools_of, real_scores, serve_day
-from llmevalrec_core.simulation.serving import Server
+from llmevalrec_core.simulation.serving import Server, as_served
 
 T = TypeVar("T")
 
@@ -44,7 +44,12 @@ def compare_rankers(readers: LocalReaders, lineup: Lineup, settings: SimulateSet
     trial = Trial(simulated, Outcomes(readers.real), grades, world.study.is_logged)
     summary = summarize(trial, contestants, next(iter(scores)), settings, settings.seed)
     summary["rankers"] = {name: summary["rankers"].get(name) or {"error": str(own)} for name, own in scores.items()}
-    summary |= {"impressions": count_impressions(world.study.slates, simulated), "notes": world.study.notes}
+    study = world.study.facts()
+    summary |= {name: study[name] for name in ("protocol", "days", "users")} | {
+        "impressions": count_impressions(world.study.slates, simulated),
+        "notes": [*filter(None, [settings.note]), *study["notes"], *trust_notes(summary["trust"])],
+    }
+    summary = as_served(summary, settings.server.name) if settings.server else summary
     lists = {"article_id": "candidates", "probability": "probability", "clicked": "clicked"}
     clicks = log.select("impression_id", "user_id", **lists, time="time", scored="scored").explode(*lists)
     return Results({"answer": answer(summary), "metric": settings.metric, **summary, **readers.facts}, clicks)

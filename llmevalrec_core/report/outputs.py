@@ -34,8 +34,11 @@ def log_files(log: pl.DataFrame, articles: pl.DataFrame, agent: str) -> dict[str
     """The simulated log, as a table of candidates and in MIND's format."""
     lists = {"article_id": "candidates", "probability": "probability", "clicked": "clicked"}
     shown = log.select("impression_id", "user_id", **lists, time="time", scored="scored").explode(*lists)
+    return {"clicks.parquet": parquet(shown.with_columns(agent=pl.lit(agent))), **mind_export(log, articles, agent)}
+
+
+def mind_export(log: pl.DataFrame, articles: pl.DataFrame, agent: str) -> dict[str, bytes]:
     return {
-        "clicks.parquet": parquet(shown.with_columns(agent=pl.lit(agent))),
         **{f"mind/{name}": data for name, data in mind_files(articles, log).items()},
         "mind/README.txt": f"These clicks are simulated, by LLMEvalRec's {agent} agent.\n".encode(),
     }

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack
 from functools import cached_property
+from typing import Any
 
 import polars as pl
 
@@ -43,3 +44,8 @@ class Server(ExitStack):
         entrant = self.enter_context(self._ranker)
         Exam(self._world.study.real, self._world.real_past).fit(entrant)
         return entrant
+
+
+def as_served(summary: dict[str, Any], server: str) -> dict[str, Any]:
+    """The summary of a simulation whose slates this ranker made."""
+    return summary | {"protocol": "served", "notes": [*summary["notes"], f"{server} served the slates."]}

@@ -34,6 +34,8 @@ def test_abtest_writes_the_figures_of_the_api_and_survives_a_failed_arm(cli):
     assert "broken: `score` raised ValueError" in outcome.err
     assert summary["comparisons"] == expected.summary["comparisons"]
     assert pl.read_parquet("results/clicks.parquet").drop("agent").equals(expected.clicks)
+    exported = api.read_slates(news="results/mind/news.tsv", clicks="results/mind/behaviors.tsv").candidates
+    assert exported["article_id"].equals(expected.clicks.filter(ranker="random")["article_id"])
     assert "&lt;b&gt;no model" in Path("results/report.html").read_text()
 
 
@@ -50,7 +52,8 @@ def test_an_endpoint_with_no_version_is_asked_again_and_its_secrets_are_kept(cli
         second = cli(line).summary
         expected = api.simulate(**OPTIONS, served_by="far", ranker={"similarity": "similarity", "far": url})
 
-    assert first["protocol"] == "served"
+    assert first["protocol"] == expected.summary["protocol"] == "served"
+    assert second["notes"] == expected.summary["notes"]
     assert first["rankers"]["far"] != second["rankers"]["far"] == expected.summary["rankers"]["far"]
     assert all(path.endswith("key=sesame") and headers["Authorization"] for path, headers, _ in server.calls)
     assert not [path for path in Path().rglob("*") if path.is_file() and b"sesame" in path.read_bytes()]
