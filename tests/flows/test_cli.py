@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -64,6 +65,9 @@ def test_the_demo_runs_quietly_with_no_server_beside_the_users_own_modules(monke
     monkeypatch.delenv("PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL")
     for name in ("tasks.py", "flows.py"):
         Path(name).write_text("raise SystemExit('the wrong module')")
+    Path("traps").mkdir()
+    Path("traps/torch.py").write_text("raise SystemExit('the demo imported torch')")
+    monkeypatch.setenv("PYTHONPATH", str(Path("traps").resolve()), prepend=os.pathsep)
 
     done = subprocess.run([Path(sys.executable).with_name("llmevalrec"), "demo"], capture_output=True, text=True)
 

@@ -1,5 +1,7 @@
 """Trained reference rankers. They need PyTorch, which is imported only when one of them is asked for."""
 
+import shlex
+import sys
 from importlib.util import find_spec
 
 from llmevalrec_core.errors import InputError
@@ -13,7 +15,7 @@ NAMES = (*ON_WORDS, "nrms-plm", "naml-plm", "caum-plm", "seq2seq")
 def check_installed(name: str) -> None:
     if not find_spec("torch"):
         raise InputError(
-            f"Ranker {name} needs PyTorch. In LLMEvalRec's folder, run: .venv/bin/pip install -e '.[neural]'"
+            f"{name} needs PyTorch. Run: {shlex.quote(sys.executable)} -m pip install 'llmevalrec[neural]'"
         )
 
 

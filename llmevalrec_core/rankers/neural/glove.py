@@ -3,31 +3,23 @@
 import io
 import re
 import threading
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import islice
 
 import polars as pl
 
-from llmevalrec_core.arrays import Floats
 from llmevalrec_core.data.files import File, fingerprint, read_files
 from llmevalrec_core.errors import InputError
+from llmevalrec_core.rankers.neural.vocabulary import WordVectors
 
 MAX_LINES = 500_000
 """Such files put the commonest words first."""
 BLOCK = 10_000
+FIELD = r"[^ \t]+"
 COUNTS = re.compile(r"\d+\s+\d+")
 """The line with which word2vec and fastText begin."""
 
 _reading = threading.Lock()
-
-
-@dataclass(frozen=True, eq=False)
-class WordVectors:
-    words: pl.Series
-    """In lower case, each once."""
-    vectors: Floats
-    fingerprint: str
 
 
 def read_word_vectors(path: str) -> WordVectors:
@@ -40,8 +32,10 @@ def _read(path: str, content: str) -> WordVectors:
     file, *others = read_files(path)
     if others:
         raise InputError(f"{path} is a folder. Name one file of word vectors.")
+    if path.lower().endswith(".zip"):
+        raise InputError(f"{path} is an archive. Unpack it, and name one of its text files.")
     lines = _lines(file)
-    width = len(lines["line"][0].split()) - 1 if lines.height else 0
+    width = int(lines["line"].head(BLOCK).str.count_matches(FIELD).median() or 0) - 1  # type: ignore[arg-type]
     if width < 2:
         raise InputError(
             f"{path} holds no word vectors. Each line should be a word and its numbers, with spaces between."
@@ -59,7 +53,7 @@ def _lines(file: File) -> pl.DataFrame:
 
 def _parsed(lines: pl.DataFrame, width: int, path: str) -> pl.DataFrame:
     # A few of GloVe's words hold spaces, so the numbers are counted from the end of the line.
-    fields = lines["line"].str.extract_all(r"[^ \t]+")
+    fields = lines["line"].str.extract_all(FIELD)
     numbers = fields.list.tail(width).cast(pl.List(pl.Float32), strict=False)
     wrong = numbers.list.eval(pl.element().is_finite()).list.sum() < width
     if (wrong := wrong | (fields.list.len() < width)).any():

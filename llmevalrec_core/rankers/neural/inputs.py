@@ -1,7 +1,6 @@
 """Slates as the networks take them.
 
-Words and categories are hashed, so there is no vocabulary to keep, and one that training never met still matches
-itself in a reader's history.
+Categories are hashed, so one that training never met still matches itself in a reader's history.
 """
 
 import hashlib
@@ -13,15 +12,14 @@ import polars as pl
 import torch
 from torch import Tensor
 
-from llmevalrec_core.arrays import Groups, Ints, flat
+from llmevalrec_core.arrays import Groups, Ints
 from llmevalrec_core.chance import bucket
 from llmevalrec_core.data.slates import Slates
-from llmevalrec_core.rankers.neural.glove import WordVectors
+from llmevalrec_core.rankers.neural.vocabulary import WordVectors, numbered
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
-WORD = r"[\p{Han}\p{Hiragana}\p{Katakana}]|[\w&&[^\p{Han}\p{Hiragana}\p{Katakana}]]+"
 TITLE_WORDS, ABSTRACT_WORDS = 24, 48
-WORD_BUCKETS, LABEL_BUCKETS = 2**15, 2**13
+LABEL_BUCKETS = 2**13
 
 
 class Articles(NamedTuple):
@@ -48,7 +46,7 @@ class Inputs:
     slates: Groups
 
     @classmethod
-    def of(cls, slates: Slates, glove: WordVectors | None) -> Self:
+    def of(cls, slates: Slates, words: WordVectors | None) -> Self:
         lengths, read = slates.history
         used, rows = np.unique(np.concatenate([read, slates.articles]), return_inverse=True)
         histories = np.full((len(slates), lengths.sizes.max(initial=0)), -1)
@@ -56,10 +54,10 @@ class Inputs:
         table = slates.catalogue.articles[used]
         columns = (
             slates.catalogue.vectors[used],
-            _words(table["title"], TITLE_WORDS, glove),
-            _words(table["abstract"], ABSTRACT_WORDS, glove),
-            _hashed(table["category"], LABEL_BUCKETS),
-            _hashed(table["subcategory"], LABEL_BUCKETS),
+            _words(table["title"], TITLE_WORDS, words),
+            _words(table["abstract"], ABSTRACT_WORDS, words),
+            _hashed(table["category"]),
+            _hashed(table["subcategory"]),
         )
         return cls(Articles(*map(tensor, columns)), histories, rows[len(read) :], slates.groups)
 
@@ -82,19 +80,16 @@ def tensor(array: np.ndarray) -> Tensor:
     return torch.tensor(array, device=DEVICE)
 
 
-def _words(texts: pl.Series, limit: int, glove: WordVectors | None) -> Ints:
-    lists = texts.str.to_lowercase().str.extract_all(WORD).list.head(limit)
-    words, lengths = flat(lists), Groups.of(lists)
-    if glove:
-        numbers = words.replace_strict(glove.words, np.arange(len(glove.words)) + 1, default=0).to_numpy()
-    else:
-        numbers = _hashed(words, WORD_BUCKETS)
-    padded = np.zeros((len(texts), lengths.sizes.max(initial=1)), np.int64)
-    padded[lengths.owner, lengths.place] = numbers
+def _words(texts: pl.Series, limit: int, words: WordVectors | None) -> Ints:
+    if words is None:
+        return np.zeros((len(texts), 0), np.int64)
+    lengths, places = numbered(texts, words.words)
+    padded, kept = np.zeros((len(texts), limit), np.int64), lengths.place < limit
+    padded[lengths.owner[kept], lengths.place[kept]] = places[kept] + 1
     return padded
 
 
-def _hashed(names: pl.Series, buckets: int) -> Ints:
+def _hashed(names: pl.Series) -> Ints:
     distinct = names.unique()
-    numbers = (1 + bucket(distinct, buckets - 1, "embedding")) * (distinct != "").to_numpy()
+    numbers = (1 + bucket(distinct, LABEL_BUCKETS - 1, "embedding")) * (distinct != "").to_numpy()
     return names.replace_strict(distinct, numbers, return_dtype=pl.Int64).to_numpy()

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 
 from llmevalrec_core.rankers.neural.inputs import Articles
-from llmevalrec_core.rankers.neural.layers import AdditiveAttention
+from llmevalrec_core.rankers.neural.layers import HIDDEN, AdditiveAttention, silent
 from llmevalrec_core.rankers.neural.network import Network
 from llmevalrec_core.rankers.neural.text import Text, label_encoder
 
@@ -14,10 +14,11 @@ class ConvolutionalPool(nn.Module):
 
     def __init__(self, width: int) -> None:
         super().__init__()
-        self.window, self.pool = nn.Conv1d(width, width, 3, padding=1), AdditiveAttention(width)
+        self.window, self.context = nn.Conv1d(width, HIDDEN, 3, padding=1), silent(HIDDEN, width)
+        self.pool = AdditiveAttention(width)
 
     def forward(self, words: Tensor, mask: Tensor) -> Tensor:
-        return self.pool(self.window(words.mT).mT.relu(), mask)
+        return self.pool(words + self.context(self.window(words.mT).mT.relu()), mask)
 
 
 class NAML(Network):

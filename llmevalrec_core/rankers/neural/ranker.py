@@ -13,7 +13,7 @@ from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.errors import RankerError
 from llmevalrec_core.rankers.neural import ON_WORDS
 from llmevalrec_core.rankers.neural.caum import CAUM
-from llmevalrec_core.rankers.neural.glove import WordVectors, read_word_vectors
+from llmevalrec_core.rankers.neural.glove import read_word_vectors
 from llmevalrec_core.rankers.neural.inputs import DEVICE, Inputs, tensor
 from llmevalrec_core.rankers.neural.naml import NAML
 from llmevalrec_core.rankers.neural.network import Network
@@ -21,11 +21,14 @@ from llmevalrec_core.rankers.neural.nrms import NRMS
 from llmevalrec_core.rankers.neural.seq2seq import Seq2Seq
 from llmevalrec_core.rankers.neural.text import Sentences, Words
 from llmevalrec_core.rankers.neural.training import train
+from llmevalrec_core.rankers.neural.vocabulary import WordVectors, learn_word_vectors, words_of
 from llmevalrec_core.store.results import Result, stored
 
 NETWORKS: dict[str, type[Network]] = {"nrms": NRMS, "naml": NAML, "caum": CAUM, "seq2seq": Seq2Seq}
 AT_ONCE = 500
 """Articles encoded, or candidates scored, in one pass."""
+MIN_KNOWN = 0.2
+"""A file that knows a smaller share of the titles' words is for another language."""
 
 _seeded = threading.Lock()
 """Torch draws first weights and dropout from one generator, which all threads share."""
@@ -37,17 +40,18 @@ class NeuralRanker:
     store: str
     seed: int
     word_vectors: str | None
-    _glove: WordVectors | None = field(default=None, init=False, repr=False)
+    _words: WordVectors | None = field(default=None, init=False, repr=False)
     _network: Network | None = field(default=None, init=False, repr=False)
 
     def fit(self, slates: Slates) -> None:
         telling = slates.log.filter(pl.col("clicked").list.any() & ~pl.col("clicked").list.all())
         if telling.is_empty():
             raise RankerError("It has nothing to learn from: no training slate has both a click and a non-click.")
-        if self.word_vectors and self.name in ON_WORDS:
-            self._glove = read_word_vectors(self.word_vectors)
-        inputs, clicked = Inputs.of(Slates(telling, slates.catalogue), self._glove), flat(telling["clicked"]).to_numpy()
-        content = inputs.fingerprint(clicked), self._glove and self._glove.fingerprint
+        slates = Slates(telling, slates.catalogue)
+        if self.name in ON_WORDS:
+            self._words = _from_file(self.word_vectors, slates) if self.word_vectors else learn_word_vectors(slates)
+        inputs, clicked = Inputs.of(slates, self._words), flat(telling["clicked"]).to_numpy()
+        content = inputs.fingerprint(clicked), self._words and self._words.fingerprint
         with _seeded, torch.random.fork_rng():
             torch.manual_seed(generator("weights", self.name, self.seed).integers(2**63))
             network = self._untrained(inputs).to(DEVICE)
@@ -59,7 +63,7 @@ class NeuralRanker:
     def score(self, slates: Slates) -> Floats:
         if (network := self._network) is None:
             raise RankerError("It has to be fitted before it can score.")
-        inputs, scores = Inputs.of(slates, self._glove), np.empty(len(slates.articles))
+        inputs, scores = Inputs.of(slates, self._words), np.empty(len(slates.articles))
         with torch.inference_mode():
             blocks = torch.arange(len(inputs.articles.vector)).split(AT_ONCE)
             vectors = torch.cat([network.encode(inputs.articles.at(rows)) for rows in blocks])
@@ -71,9 +75,17 @@ class NeuralRanker:
 
     def _untrained(self, inputs: Inputs) -> Network:
         kind = NETWORKS[self.name.removesuffix("-plm")]
-        if self.name in ON_WORDS:
-            return kind(Words(kind.word_pooling, self._glove, kind.reads_abstracts))
+        if self._words:
+            return kind(Words(kind.word_pooling, self._words, kind.reads_abstracts))
         return kind(Sentences(inputs.articles.vector.shape[1]))
+
+
+def _from_file(path: str, slates: Slates) -> WordVectors:
+    vectors, titles = read_word_vectors(path), slates.catalogue.articles["title"][np.unique(slates.articles)]
+    known = flat(words_of(titles)).is_in(vectors.words.implode())
+    if known.sum() <= MIN_KNOWN * len(known):
+        raise RankerError(f"{path} knows {known.sum():,} of the titles' {len(known):,} words. Is it in their language?")
+    return vectors
 
 
 @stored

@@ -1,14 +1,15 @@
 """The two ways from an article's text to a vector: through its words, or through a frozen language model."""
 
-import numpy as np
+import torch
 from torch import Tensor, nn
-from torch.nn.functional import embedding
+from torch.nn.functional import embedding, layer_norm, normalize, pad
 
-from llmevalrec_core.rankers.neural.glove import WordVectors
-from llmevalrec_core.rankers.neural.inputs import LABEL_BUCKETS, WORD_BUCKETS, Articles, tensor
+from llmevalrec_core.rankers.neural.inputs import LABEL_BUCKETS, Articles, tensor
 from llmevalrec_core.rankers.neural.layers import DROPOUT, HIDDEN, silent
+from llmevalrec_core.rankers.neural.vocabulary import WORD_WIDTH, WordVectors
 
-WORD_WIDTH = 64
+COMMON_WORDS = 10_000
+LENGTH_GROUPS = 3
 LABEL_WIDTH = 32
 
 
@@ -19,15 +20,30 @@ class Text(nn.Module):
 
 
 class Words(Text):
-    def __init__(self, pooling: type[nn.Module], glove: WordVectors | None, abstracts: bool) -> None:
+    """The word vectors stay frozen, so that words which no click has trained remain comparable with the others."""
+
+    def __init__(self, pooling: type[nn.Module], words: WordVectors, abstracts: bool) -> None:
         super().__init__()
         self.width = WORD_WIDTH
-        self.embed = _Pretrained(glove) if glove else nn.Embedding(WORD_BUCKETS, WORD_WIDTH, padding_idx=0)
+        # Not a parameter, and so not among the stored weights.
+        self.table = _weighted(tensor(words.vectors))
+        self.project = nn.Linear(self.table.shape[1], WORD_WIDTH, bias=False)
+        # It starts as the projection that keeps most of the likeness between words.
+        directions = torch.linalg.svd(self.table[:COMMON_WORDS], full_matrices=False).Vh[:WORD_WIDTH]
+        self.project.weight.data = pad(directions, (0, 0, 0, WORD_WIDTH - len(directions))).contiguous()
         self.pools = nn.ModuleList(pooling(WORD_WIDTH) for _ in range(1 + abstracts))
 
     def forward(self, articles: Articles) -> list[Tensor]:
         texts = zip(self.pools, (articles.title, articles.abstract), strict=False)
-        return [pool(self.embed(words), words > 0) for pool, words in texts]
+        return [layer_norm(self._read(words, pool), [self.width]) for pool, words in texts]
+
+    def _read(self, words: Tensor, pool: nn.Module) -> Tensor:
+        """Texts of like length go together, so that little work is spent on padding."""
+        lengths, order = words.count_nonzero(dim=1).clamp(min=1).sort(stable=True)
+        groups = zip(order.chunk(LENGTH_GROUPS), lengths.chunk(LENGTH_GROUPS), strict=True)
+        trimmed = (words[rows, : own[-1]] for rows, own in groups)
+        pooled = [pool(self.project(embedding(own, self.table)), own > 0) for own in trimmed]
+        return embedding(order.argsort(), torch.cat(pooled))
 
 
 class Sentences(Text):
@@ -50,17 +66,9 @@ def label_encoder(width: int) -> nn.Module:
     )
 
 
-class _Pretrained(nn.Module):
-    """The vectors stay frozen, so that words which training met remain comparable with those that it did not."""
-
-    def __init__(self, glove: WordVectors) -> None:
-        super().__init__()
-        # Not a parameter, and so not among the stored weights.
-        self.table = tensor(np.pad(glove.vectors, ((1, 0), (0, 0))))
-        width = glove.vectors.shape[1]
-        self.project = nn.Sequential(
-            nn.LayerNorm(width, elementwise_affine=False), nn.Linear(width, WORD_WIDTH, bias=False)
-        )
-
-    def forward(self, words: Tensor) -> Tensor:
-        return self.project(embedding(words, self.table))
+def _weighted(vectors: Tensor) -> Tensor:
+    """Gives rarer words longer vectors, as IDF would under Zipf's law. Row 0 is for padding."""
+    directions = normalize(vectors)
+    directions -= directions[:COMMON_WORDS].mean(dim=0)
+    rarity = torch.arange(2, len(vectors) + 2, device=vectors.device).log()
+    return pad(directions * rarity[:, None], (0, 0, 1, 0))

@@ -8,7 +8,7 @@ from llmevalrec_core.arrays import Flags, Groups, Ints
 from llmevalrec_core.rankers.neural.inputs import Inputs, tensor
 from llmevalrec_core.rankers.neural.network import Network
 
-EPOCHS = 4
+EPOCHS = 3
 BATCH = 32
 NEGATIVES = 8
 RATE = 1e-3
