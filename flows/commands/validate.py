@@ -2,12 +2,13 @@
 
 from typing import Any
 
+from rich.table import Table
+
 from flows.commands import Command
 from flows.terminal import show_closing, stdout, table
-from llmevalrec_core.report.words import METRIC_NAMES, three_places, validation_record
+from llmevalrec_core.report.validation_words import PAPER_METRICS, mean_spearman, pairs_right, validation_record
+from llmevalrec_core.report.words import METRIC_NAMES, three_places
 from llmevalrec_core.settings.validate import ValidateSettings
-
-SHOWN = ["auc", "mrr", "ndcg@5", "ndcg@10"]
 
 
 def run(settings: ValidateSettings) -> dict[str, Any]:
@@ -19,21 +20,53 @@ def run(settings: ValidateSettings) -> dict[str, Any]:
 
 
 def show(summary: dict[str, Any]) -> None:
-    metric = summary["metric"]
-    rankers = table("Estimate / actual", *(METRIC_NAMES[name] for name in SHOWN))
-    for name, own in summary["rankers"].items():
-        if "error" not in own:
-            rankers.add_row(name, *("/".join(three_places(own[m][end]) for end in ("value", "actual")) for m in SHOWN))
-    agreement = table(f"Agreement on {METRIC_NAMES[metric]}", "Spearman", "Kendall", "Error", "Pairs right")
-    for title, own in summary["validation"]["agreement"].items():
-        agreement.add_row(
-            title, *(three_places(own[metric][n]) for n in ("spearman", "kendall", "error", "pairs_right"))
-        )
-    clicks = table("Clicks", "AUC", "Accuracy", "Precision", "Recall", "F1")
-    for title, own in summary["validation"]["clicks"].items():
-        clicks.add_row(title, *(three_places(own[n]) for n in ("auc", "accuracy", "precision", "recall", "f1")))
-    stdout.print(rankers, agreement, clicks, validation_record(summary))
+    rankers = {name: own for name, own in summary["rankers"].items() if "error" not in own}
+    metric, found = summary["metric"], summary["validation"]
+    stdout.print(_beside_real(rankers), _estimates(rankers, metric))
+    stdout.print(_orders(found["agreement"]), _agreement(found["agreement"], metric), _clicks(found["clicks"]))
+    stdout.print(validation_record(summary))
     show_closing(summary)
+
+
+def _beside_real(rankers: dict[str, Any]) -> Table:
+    """The paper's Table 1."""
+    shown = table("Simulated/real", *PAPER_METRICS.values())
+    for name, own in rankers.items():
+        pairs = ([own[metric]["simulated"], own[metric]["actual"]] for metric in PAPER_METRICS)
+        shown.add_row(name, *("/".join(map(three_places, pair)) for pair in pairs))
+    return shown
+
+
+def _estimates(rankers: dict[str, Any], metric: str) -> Table:
+    shown = table(METRIC_NAMES[metric], "Best estimate", "95% interval", "Real")
+    for name, own in rankers.items():
+        value, low, high, real = (three_places(own[metric][end]) for end in ("value", "low", "high", "actual"))
+        shown.add_row(name, value, f"{low} to {high}", real)
+    return shown
+
+
+def _orders(agreement: dict[str, Any]) -> Table:
+    """The paper's Figure 3."""
+    shown = table("Spearman with the real order", *PAPER_METRICS.values(), "Mean")
+    for title, own in agreement.items():
+        correlations = [*(own[metric]["spearman"] for metric in PAPER_METRICS), mean_spearman(own)]
+        shown.add_row(title, *map(three_places, correlations))
+    return shown
+
+
+def _agreement(agreement: dict[str, Any], metric: str) -> Table:
+    shown = table(f"Agreement on {METRIC_NAMES[metric]}", "Rankers", "Kendall", "Error", "Separated pairs right")
+    for title, by_metric in agreement.items():
+        own = by_metric[metric]
+        shown.add_row(title, str(own["rankers"]), *map(three_places, (own["kendall"], own["error"])), pairs_right(own))
+    return shown
+
+
+def _clicks(clicks: dict[str, Any]) -> Table:
+    shown = table("Clicks", "AUC", "Accuracy", "Precision", "Recall", "F1")
+    for title, own in clicks.items():
+        shown.add_row(title, *(three_places(own[name]) for name in ("auc", "accuracy", "precision", "recall", "f1")))
+    return shown
 
 
 COMMAND = Command(

@@ -1,8 +1,10 @@
 """How well a simulation agrees with labels that were hidden from it, beside simpler ways of getting there."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import combinations
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy import stats
@@ -10,7 +12,7 @@ from scipy import stats
 from llmevalrec_core.arrays import Flags, Floats
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.evaluation.evidence import Outcomes, measure_real
-from llmevalrec_core.evaluation.intervals import Resampler, number
+from llmevalrec_core.evaluation.intervals import ROUNDING, Mean, Resampler, number
 from llmevalrec_core.evaluation.metrics import METRICS, Clicks, Ranking
 from llmevalrec_core.evaluation.summary import unseen_only
 from llmevalrec_core.settings.verdicts import VerdictSettings
@@ -19,6 +21,42 @@ from llmevalrec_core.users.affinity import similarities
 CLEAR_GAP = 0.08
 """A real gap that ought to get a verdict."""
 OWN_FIGURES = {"best estimate": "value", "simulated": "simulated", "real sample alone": "observed"}
+
+Figures = Mapping[str, Floats]
+"""For each ranker, a figure per metric. NaN where there is none."""
+
+
+@dataclass(frozen=True)
+class Truth:
+    """What the hidden labels say about the rankers."""
+
+    measured: dict[str, Floats]
+    """For each ranker, a row per impression and a column per metric."""
+    users: Resampler
+
+    @classmethod
+    def of(cls, hidden: Outcomes, scores: Mapping[str, Floats], settings: VerdictSettings, seed: int) -> Self:
+        unseen = {name: unseen_only(own, hidden.log, settings.trained_until.get(name)) for name, own in scores.items()}
+        measured, _ = measure_real(hidden, unseen, settings.position_bias)
+        return cls({name: own.clicked for name, own in measured.items()}, Resampler(hidden.log["user_id"], seed))
+
+    @cached_property
+    def figures(self) -> Figures:
+        return {name: self.users.mean(own).value for name, own in self.measured.items()}
+
+    @cached_property
+    def judged(self) -> list[str]:
+        """The rankers that have a real figure."""
+        return [name for name, own in self.figures.items() if not np.isnan(own).any()]
+
+    @cached_property
+    def orders(self) -> dict[tuple[str, str], Floats]:
+        """For each pair and metric: 1 if the first is ahead, -1 if the second is, 0 if the labels cannot tell."""
+        gaps = {pair: self.gap(*pair) for pair in combinations(self.judged, 2)}
+        return {pair: np.where(np.abs(gap.value) > gap.margin(), np.sign(gap.value), 0) for pair, gap in gaps.items()}
+
+    def gap(self, first: str, second: str) -> Mean:
+        return self.users.mean(self.measured[first] - self.measured[second])
 
 
 def validated(
@@ -31,71 +69,45 @@ def validated(
     seed: int,
 ) -> dict[str, Any]:
     """The summary with `actual` beside every figure, and a section `validation`."""
-    unseen = {name: unseen_only(own, hidden.log, settings.trained_until.get(name)) for name, own in scores.items()}
-    truth = {name: own.clicked for name, own in measure_real(hidden, unseen, settings.position_bias)[0].items()}
-    users = Resampler(hidden.log["user_id"], seed)
-    actual = {name: users.mean(values).value for name, values in truth.items()}
-    rankers = {
-        name: {
-            metric: own[metric] | {"actual": number(value)} for metric, value in zip(METRICS, actual[name], strict=True)
-        }
-        if name in actual
-        else own
-        for name, own in summary["rankers"].items()
-    }
-    column = METRICS.index(settings.metric)
-    comparisons = [
-        row | {"actual": number(users.mean(truth[row["ranker"]] - truth[row["baseline"]]).value[column])}
-        for row in summary["comparisons"]
-    ]
-    judged = [name for name in actual if not np.isnan(actual[name]).any()]
-    real = np.array([actual[name] for name in judged]).reshape(-1, len(METRICS))
-    figures = {
-        end: np.array([[rankers[name][metric][end] for metric in METRICS] for name in judged], float).reshape(
-            real.shape
-        )
-        for end in ("low", "high", *OWN_FIGURES.values())
-    }
-    rivals = _rival_scores(hidden, slates)
-    hard = {name: _top_clicks(slates, own, seed) for name, own in rivals.items()}
-    estimates = {title: figures[end] for title, end in OWN_FIGURES.items()}
-    rankings = [Ranking(slates.groups, scores[name]) for name in judged]
-    for title, clicked in hard.items():
-        labels = Clicks(slates.groups, clicked)
-        estimates[title] = np.array([users.mean(labels.metrics(own)).value for own in rankings]).reshape(real.shape)
-    separated = _separated_pairs([truth[name] for name in judged], users)
+    truth, rivals = Truth.of(hidden, scores, settings, seed), _rival_scores(hidden, slates)
+    summary = summary | _with_actual(summary, truth)
+    clicks = {title: _top_clicks(slates, own, seed) for title, own in rivals.items()}
+    estimates = {title: _reported(summary, end, truth) for title, end in OWN_FIGURES.items()}
+    estimates |= _measured_on(clicks, slates, scores, truth)
     validation = {
-        "agreement": {title: agreement(own, real, separated) for title, own in estimates.items()},
-        "intervals": _coverage(figures["low"], figures["high"], real),
-        "verdicts": _verdict_record(comparisons),
+        "estimates": {title: {name: _by_metric(row) for name, row in own.items()} for title, own in estimates.items()},
+        "agreement": {
+            title: {name: agreement(own, truth, name) for name in METRICS} for title, own in estimates.items()
+        },
+        "intervals": _coverage(summary, truth),
+        "verdicts": _verdict_record(summary["comparisons"]),
         "clicks": {
-            "agent": click_accuracy(simulated.clicks.clicked, hidden.probabilities, hidden, users),
-            **{title: click_accuracy(hard[title], rivals[title], hidden, users) for title in hard},
+            "agent": click_accuracy(simulated.clicks.clicked, hidden.probabilities, hidden, truth.users),
+            **{title: click_accuracy(clicks[title], rivals[title], hidden, truth.users) for title in rivals},
         },
     }
-    return summary | {"rankers": rankers, "comparisons": comparisons, "validation": validation}
+    return summary | {"validation": validation}
 
 
-def agreement(estimated: Floats, actual: Floats, separated: Mapping[tuple[int, int], Flags]) -> dict[str, Any]:
-    """For each metric, over the rankers that have both figures. Arrays have a row per ranker."""
-    result: dict[str, Any] = {}
-    for column, metric in enumerate(METRICS):
-        own, real = estimated[:, column], actual[:, column]
-        known = ~np.isnan(own)
-        ordered = known.sum() > 1 and np.ptp(own[known]) > 0 and np.ptp(real[known]) > 0
-        right = [
-            (own[a] - own[b]) * (real[a] - real[b]) > 0
-            for (a, b), apart in separated.items()
-            if apart[column] and known[[a, b]].all()
-        ]
-        result[metric] = {
-            "spearman": float(stats.spearmanr(own[known], real[known]).statistic) if ordered else None,
-            "kendall": float(stats.kendalltau(own[known], real[known]).statistic) if ordered else None,
-            "error": _mean(np.abs(own - real)[known]),
-            "separated_pairs": len(right),
-            "pairs_right": _mean(np.array(right)),
-        }
-    return result
+def agreement(estimates: Figures, truth: Truth, metric: str) -> dict[str, Any]:
+    """Over the rankers that have both an estimate and a real figure."""
+    column = METRICS.index(metric)
+    known = {name: row[column] for name, row in estimates.items() if not np.isnan(row[column])}
+    own, real = np.array(list(known.values())), np.array([truth.figures[name][column] for name in known])
+    ordered = len(known) > 1 and np.ptp(own) > 0 and np.ptp(real) > 0
+    right = [
+        np.sign(known[first] - known[second]) == order[column]
+        for (first, second), order in truth.orders.items()
+        if order[column] and first in known and second in known
+    ]
+    return {
+        "rankers": len(known),
+        "spearman": float(stats.spearmanr(own, real).statistic) if ordered else None,
+        "kendall": float(stats.kendalltau(own, real).statistic) if ordered else None,
+        "error": _mean(np.abs(own - real)),
+        "separated_pairs": len(right),
+        "pairs_right": _mean(np.array(right)),
+    }
 
 
 def click_accuracy(clicked: Flags, scores: Floats, hidden: Outcomes, users: Resampler) -> dict[str, float | None]:
@@ -108,6 +120,34 @@ def click_accuracy(clicked: Flags, scores: Floats, hidden: Outcomes, users: Resa
         "f1": float(2 * (clicked & real).sum() / max(clicked.sum() + real.sum(), 1)),
         "click_rate": _mean(clicked),
         "real_click_rate": _mean(real),
+    }
+
+
+def _with_actual(summary: dict[str, Any], truth: Truth) -> dict[str, Any]:
+    """The summary's `rankers` and `comparisons`. A ranker that failed stays as it is."""
+    rankers = dict(summary["rankers"])
+    for name, row in truth.figures.items():
+        rankers[name] = {metric: rankers[name][metric] | {"actual": real} for metric, real in _by_metric(row).items()}
+    comparisons = [
+        row | {"actual": _by_metric(truth.gap(row["ranker"], row["baseline"]).value)[row["metric"]]}
+        for row in summary["comparisons"]
+    ]
+    return {"rankers": rankers, "comparisons": comparisons}
+
+
+def _reported(summary: dict[str, Any], end: str, truth: Truth) -> Figures:
+    return {name: np.array([summary["rankers"][name][m][end] for m in METRICS], float) for name in truth.judged}
+
+
+def _measured_on(
+    clicks: Mapping[str, Flags], slates: Slates, scores: Mapping[str, Floats], truth: Truth
+) -> dict[str, Figures]:
+    """The rankers' figures on each simulator's clicks."""
+    rankings = {name: Ranking(slates.groups, scores[name]) for name in truth.judged}
+    labels = {title: Clicks(slates.groups, clicked) for title, clicked in clicks.items()}
+    return {
+        title: {name: truth.users.mean(own.metrics(ranking)).value for name, ranking in rankings.items()}
+        for title, own in labels.items()
     }
 
 
@@ -126,14 +166,12 @@ def _top_clicks(slates: Slates, scores: Floats, seed: int) -> Flags:
     return clicked
 
 
-def _separated_pairs(truth: list[Floats], users: Resampler) -> dict[tuple[int, int], Flags]:
-    """For each pair of rankers, the metrics on which the hidden labels tell them apart."""
-    gaps = {(a, b): users.mean(truth[a] - truth[b]) for a, b in combinations(range(len(truth)), 2)}
-    return {pair: np.abs(gap.value) > gap.margin() for pair, gap in gaps.items()}
-
-
-def _coverage(low: Floats, high: Floats, actual: Floats) -> dict[str, Any]:
-    covered = (low - 1e-9 <= actual) & (actual <= high + 1e-9)
+def _coverage(summary: dict[str, Any], truth: Truth) -> dict[str, Any]:
+    low, actual, high = (
+        np.reshape(list(_reported(summary, end, truth).values()), (-1, len(METRICS)))
+        for end in ("low", "actual", "high")
+    )
+    covered = (low - ROUNDING <= actual) & (actual <= high + ROUNDING)
     return {
         metric: {"coverage": _mean(covered[:, column]), "width": _mean((high - low)[:, column])}
         for column, metric in enumerate(METRICS)
@@ -149,6 +187,10 @@ def _verdict_record(comparisons: list[dict[str, Any]]) -> dict[str, int]:
         "clear_gaps": sum(abs(row["actual"]) >= CLEAR_GAP for row in rows),
         "clear_gaps_decided": sum(abs(row["actual"]) >= CLEAR_GAP for row in decided),
     }
+
+
+def _by_metric(row: Floats) -> dict[str, float | None]:
+    return dict(zip(METRICS, map(number, row), strict=True))
 
 
 def _mean(values: Floats | Flags) -> float | None:

@@ -65,14 +65,6 @@ def intervals(rows: Mapping[str, Mapping[str, Any]], axis: str, zero: bool = Tru
     return chart
 
 
-def bars(values: Mapping[str, float], axis: str) -> Chart:
-    with drawing(height=0.8 + 0.3 * len(values)) as chart:
-        chart.axes.barh(range(len(values)), list(values.values()), height=0.6, color=PALETTE[0])
-        chart.axes.set_yticks(range(len(values)), [_short(name) for name in values])
-        chart.axes.set(xlabel=axis, ylim=(len(values) - 0.5, -0.5))
-    return chart
-
-
 def lines(steps: Sequence[str], series: Mapping[str, Sequence[float]], axis: str) -> Chart:
     with drawing(height=max(3, 0.25 * len(series))) as chart:
         drawn = [
@@ -88,6 +80,18 @@ def lines(steps: Sequence[str], series: Mapping[str, Sequence[float]], axis: str
         chart.axes.set_xticks(range(0, len(steps), every), steps[::every])
         chart.axes.set(ylabel=axis)
         chart.axes.legend(drawn, map(_short, series), loc="center left", bbox_to_anchor=(1, 0.5))
+    return chart
+
+
+def profiles(names: Sequence[str], series: Mapping[str, Sequence[float]], axis: str) -> Chart:
+    """A row for each name, and a line down the rows for each series. The others are held against the first."""
+    with drawing(height=max(2, 0.8 + 0.28 * len(names))) as chart:
+        for number, (title, values) in enumerate(series.items()):
+            colour, width = (PALETTE[number - 1], 1) if number else (PALETTE[-1], 2.5)
+            chart.axes.plot(values, range(len(names)), "o-", color=colour, linewidth=width, markersize=4, label=title)
+        chart.axes.set_yticks(range(len(names)), [_short(name) for name in names])
+        chart.axes.set(xlabel=axis, ylim=(len(names) - 0.5, -0.5))
+        chart.axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
     return chart
 
 

@@ -4,12 +4,13 @@ from typing import Any
 
 import polars as pl
 
-from llmevalrec_core.report import charts
+from llmevalrec_core.report import charts, validation_words
 from llmevalrec_core.report.page import render
-from llmevalrec_core.report.words import METRIC_NAMES, as_markdown_text, remark, signed, validation_record
+from llmevalrec_core.report.words import METRIC_NAMES, as_markdown_text, remark, signed
 
 READERS = 4
 LINES = 6
+SIMULATORS = ["simulated", "hard clicks", "history similarity", "random clicks"]
 
 
 def simulation_page(
@@ -27,7 +28,7 @@ def simulation_page(
         readers=_readers(log.filter("scored"), articles),
         metric_names=METRIC_NAMES,
         remark=remark,
-        validation_record=validation_record,
+        validation_words=validation_words,
     )
 
 
@@ -61,15 +62,19 @@ def _charts(summary: dict[str, Any]) -> dict[str, charts.Chart | str]:
 
 def _validation_charts(summary: dict[str, Any]) -> dict[str, charts.Chart | str]:
     metric, name = summary["metric"], METRIC_NAMES[summary["metric"]]
-    figures = [own[metric] for own in summary["rankers"].values() if own.get(metric, {}).get("actual") is not None]
+    estimates = summary["validation"]["estimates"]
+    real = {ranker: summary["rankers"][ranker][metric]["actual"] for ranker in estimates["simulated"]}
+    if not real:
+        return dict.fromkeys(["agreement", "simulators"], "")
     points = {
-        title: [(own["actual"], own[end]) for own in figures]
-        for title, end in {"best estimate": "value", "simulated": "simulated"}.items()
+        title: [(real[ranker], own[metric]) for ranker, own in estimates[title].items()]
+        for title in ("best estimate", "simulated")
     }
-    orders = {title: own[metric]["spearman"] or 0 for title, own in summary["validation"]["agreement"].items()}
+    order = sorted(real, key=real.__getitem__, reverse=True)
+    series = {title: [estimates[title][ranker][metric] for ranker in order] for title in SIMULATORS}
     return {
-        "agreement": charts.against_diagonal(points, f"Real {name}", f"Estimated {name}") if figures else "",
-        "simulators": charts.bars(orders, f"Spearman correlation with the real order by {name}"),
+        "agreement": charts.against_diagonal(points, f"Real {name}", f"Estimated {name}"),
+        "simulators": charts.profiles(order, {"real": [real[ranker] for ranker in order], **series}, name),
     }
 
 

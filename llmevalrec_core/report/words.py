@@ -68,16 +68,6 @@ def trust_notes(trust: dict[str, Any]) -> list[str]:
     return []
 
 
-def validation_record(summary: dict[str, Any]) -> str:
-    intervals, verdicts = summary["validation"]["intervals"][summary["metric"]], summary["validation"]["verdicts"]
-    return (
-        f"The 95% intervals of {METRIC_NAMES[summary['metric']]} cover {percent(intervals['coverage'])} of the real "
-        f"figures, at a mean width of {three_places(intervals['width'])}. Of {verdicts['decided']} decided verdicts, "
-        f"{verdicts['wrong_sign']} had the wrong sign; of {verdicts['clear_gaps']} real gaps of 0.08 or more, "
-        f"{verdicts['clear_gaps_decided']} were decided."
-    )
-
-
 def as_markdown_text(text: str) -> str:
     """Keeps users' text from being read as Markdown or HTML."""
     return re.sub(r"[\\`*_\[\]<>|#&!~:@]", lambda mark: f"&#{ord(mark[0])};", " ".join(text.split()))

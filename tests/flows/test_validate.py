@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from llmevalrec_core.data.sample import as_items
 pytestmark = pytest.mark.usefixtures("prefect_api")
 
 VALIDATE = "validate --json --news news.csv --clicks log.csv --split 2024-03-06"
+PAPER = ["auc", "mrr", "ndcg@5", "ndcg@10"]
 HOSTILE = "<img/src=x/onerror=alert(1)>$\\frac{$"
 
 
@@ -35,6 +37,19 @@ def test_hidden_labels_reach_the_actual_figures_and_nothing_else(cli, log):
         own["auc"]["value"] for own in second["rankers"].values()
     ]
     assert first["validation"]["clicks"]["agent"]["auc"] > 0.55 > second["validation"]["clicks"]["agent"]["auc"]
+
+
+def test_the_terminal_shows_simulated_beside_real_and_each_simulators_agreement(cli, log):
+    shown = cli(f"{VALIDATE.replace('--json', '')} --ranker random good=good.csv poor=poor.csv").out
+
+    rows = [" ".join(line.split()) for line in shown.splitlines()]
+    summary = json.loads(Path("results/summary.json").read_text())
+    good, found = summary["rankers"]["good"], summary["validation"]
+    assert "good " + " ".join("{simulated:.3f}/{actual:.3f}".format(**good[metric]) for metric in PAPER) in rows
+    for title, own in found["agreement"].items():
+        orders = [own[metric]["spearman"] for metric in PAPER]
+        assert " ".join([title, *(f"{value:.3f}" for value in [*orders, sum(orders) / 4])]) in rows
+    assert found["estimates"]["simulated"]["good"]["mrr"] == good["mrr"]["simulated"]
 
 
 def test_a_split_outside_the_log_is_refused(cli, log):
