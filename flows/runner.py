@@ -7,6 +7,7 @@ from typing import Any, Self
 from prefect.runtime import flow_run
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
+from llmevalrec_core.arrays import one_blas_thread
 from llmevalrec_core.settings.base import RunSettings
 
 
@@ -31,6 +32,11 @@ class SettingsRunner(TaskRunner[Any]):
 
     def submit(self, task: Any, parameters: dict[str, Any], wait_for: Any = None, dependencies: Any = None) -> Any:
         return self._chosen.submit(task, parameters, wait_for, dependencies)
+
+    def __enter__(self) -> Self:
+        super().__enter__()
+        self._stack.enter_context(one_blas_thread())
+        return self
 
     def __exit__(self, *failure: Any) -> None:
         self._stack.__exit__(*failure)

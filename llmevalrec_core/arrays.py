@@ -1,6 +1,7 @@
 """Lists of different lengths, held as one flat array: the candidates of slates, the clicks of histories."""
 
 from collections.abc import Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -93,6 +94,14 @@ class Groups:
         if bounds.is_empty():
             return pl.Series(dtype=pl.List(items.dtype))
         return bounds.select(whole.list.slice(pl.col("start"), pl.col("size"))).to_series()
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """Our matrices are small. More threads only spin, and on a busy machine they make a run several times slower."""
+    from threadpoolctl import threadpool_limits  # `score` has no use for it, and must start at once.
+
+    limit: AbstractContextManager[object] = threadpool_limits(1, "blas")
+    return limit
 
 
 def flat(lists: pl.Series) -> pl.Series:

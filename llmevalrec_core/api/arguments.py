@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 import polars as pl
 from pydantic import ValidationError
 
+from llmevalrec_core.arrays import one_blas_thread
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.rankers.builtin import Entrant
 from llmevalrec_core.rankers.scoring import borrowed, entered, is_file
@@ -48,7 +49,7 @@ def settled(model: type[S], ranker: Rankers, options: Mapping[str, Any]) -> Iter
     """Frames go through files, and so through the same checks."""
     if unusable := sorted(COMMAND_LINE_ONLY.intersection(options)):
         raise InputError(f"`{unusable[0]}` is an option of the command line only.")
-    with TemporaryDirectory() as folder:
+    with TemporaryDirectory() as folder, one_blas_thread():
         values = {name: _as_path(name, value, folder) for name, value in options.items()}
         if isinstance(ranker, Mapping):
             given = {name: _as_path("predictions", own, folder) for name, own in ranker.items()}
