@@ -1,6 +1,7 @@
 """A network behind the ranker protocol, with its weights kept in the store."""
 
 import threading
+import time
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -92,10 +93,12 @@ def _from_file(path: str, slates: Slates) -> WordVectors:
 def train_network(
     store: str, name: str, seed: int, content: object, *, network: Network, data: tuple[Inputs, Flags]
 ) -> Result:
+    started = time.monotonic()
     train(network, *data, generator("batches", name, seed))
+    facts = {"name": name, "impressions": len(data[0].slates), "seconds": round(time.monotonic() - started, 1)}
     rows = [
         {"name": [key], "shape": [list(weights.shape)], "values": weights.cpu().numpy().reshape(1, -1)}
         for key, weights in network.state_dict().items()
     ]
     tables = (pl.DataFrame(row).with_columns(pl.col("values").arr.to_list()) for row in rows)
-    return Result({"weights": pl.concat(tables)})
+    return Result({"weights": pl.concat(tables)}, facts)
