@@ -13,7 +13,7 @@ from llmevalrec_core.errors import StoreError
 from llmevalrec_core.store.entries import Entry
 
 ATTEMPTS = 8
-"""With boto3's growing pauses, they outlast an outage of about half a minute."""
+"""Their pauses come to a minute on average in boto3's legacy mode, and to three seconds in its standard one."""
 TAKEN = ("PreconditionFailed", "ConditionalRequestConflict")
 
 
@@ -22,7 +22,7 @@ class S3Store:
         self._bucket, _, folder = address.removeprefix("s3://").partition("/")
         self._prefix = _as_prefix(folder)
         config = Config(
-            retries={"mode": "standard", "total_max_attempts": int(os.environ.get("AWS_MAX_ATTEMPTS", ATTEMPTS))},
+            retries={"mode": "legacy", "total_max_attempts": int(os.environ.get("AWS_MAX_ATTEMPTS", ATTEMPTS))},
             connect_timeout=10,
             max_pool_connections=64,
         )
