@@ -42,11 +42,17 @@ class Appraised:
         return replace(self, signals=self.signals.with_columns(**signals))
 
 
-def simulate(real, hidden, seed, settings=VerdictSettings()):  # noqa: B008
-    """Calibrates on `real` and simulates `hidden`: the summary, and the simulated outcomes."""
+def trial_of(real, hidden, seed):
+    """Calibrates on `real` and simulates `hidden`: the trial, and its contestants."""
     calibration = Calibration.fit(real.slates, real.signals)
     held_out = real.slates.groups.nest(calibration.probabilities(real.slates, real.signals))
     simulated = Outcomes(click(hidden.slates, hidden.signals, calibration, seed))
     trial = Trial(simulated, Outcomes(real.slates.log.with_columns(probability=held_out)), hidden.signals, True)
     contestants = {name: Contestant(simulated.measure(own), real.scores[name]) for name, own in hidden.scores.items()}
-    return summarize(trial, contestants, next(iter(contestants)), settings, seed), simulated
+    return trial, contestants
+
+
+def simulate(real, hidden, seed, settings=VerdictSettings()):  # noqa: B008
+    """The summary, and the simulated outcomes."""
+    trial, contestants = trial_of(real, hidden, seed)
+    return summarize(trial, contestants, next(iter(contestants)), settings, seed), trial.simulated

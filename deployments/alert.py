@@ -1,9 +1,8 @@
 """An example automation: tell someone when a challenger is worse, or the agent fails its trust check."""
 
-from prefect.automations import Automation
 from prefect.client.orchestration import SyncPrefectClient
 from prefect.events.actions import SendNotification
-from prefect.events.schemas.automations import EventTrigger
+from prefect.events.schemas.automations import AutomationCore, EventTrigger
 from prefect.exceptions import ObjectNotFound
 
 from llmevalrec_core.errors import InputError
@@ -17,7 +16,7 @@ def register_alert(client: SyncPrefectClient, block: str) -> None:
         notifier = client.read_block_document_by_name(name, kind, include_secrets=False)
     except ObjectNotFound as error:
         raise InputError(f"--notify: there is no block {block!r}. `prefect block ls` lists their slugs.") from error
-    alert = Automation(
+    alert = AutomationCore(
         name=NAME,
         trigger=EventTrigger(expect={"llmevalrec.verdict.worse", "llmevalrec.trust.failed"}),
         actions=[

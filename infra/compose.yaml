@@ -83,6 +83,7 @@ services:
       <<: *s3-client
       PREFECT_API_URL: http://server:4200/api
       PREFECT_API_AUTH_STRING: admin:${PREFECT_PASSWORD:?}
+      PREFECT_WORKER_QUERY_SECONDS: 2
       ANTHROPIC_API_KEY:
     depends_on:
       server: {condition: service_healthy}
