@@ -6,6 +6,7 @@ Needs LLMEVALREC_DATA. `ratio` is the error of 100 real impressions alone over o
 import argparse
 import json
 import os
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 
@@ -16,6 +17,7 @@ from benchmarks.appraised import Appraised, past_of, simulate
 from llmevalrec_core.data.articles import articles_for, read_articles
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.logs import read_clicks
+from llmevalrec_core.data.past import ClickRecord
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import article_ids
 from llmevalrec_core.data.times import before
@@ -34,6 +36,8 @@ DATA_SETS = {
     "MIND": ("mind/news.tsv", "mind/behaviors.tsv", datetime(2019, 11, 13)),
     "EB-NeRD": ("ebnerd/articles.parquet", "ebnerd/train/behaviors.parquet", datetime(2023, 5, 22)),
 }
+CLICK_STREAM = ["trending", "click-rate"]
+"""These rankers follow all readers' recent clicks, which the agent never sees."""
 
 
 def read_data_set(data, name, store):
@@ -45,7 +49,6 @@ def read_data_set(data, name, store):
 
 
 def appraise(log, catalogue):
-    """`popularity` follows the whole click stream here, so that its scores do not change with the sample."""
     past = past_of(log, catalogue)
     slates = Slates(log, past.catalogue)
     scores = {name: FORMULAS[name](slates, past) if name in FORMULAS else slates.uniform(name, 0) for name in LINE_UP}
@@ -57,14 +60,29 @@ def labelled(pool, count, seed):
     return pool.part(log["impression_id"].is_in(draw_labels(log, count, seed)["impression_id"].implode()))
 
 
+def with_popularity(real, hidden):
+    """As in `validate`, `popularity` counts the clicks of the labelled sample alone."""
+    record = ClickRecord(real.slates.log, real.slates.catalogue)
+    for part, known in ((real, record.as_stale_as_for(hidden.slates.log)), (hidden, record)):
+        yield replace(part, scores=part.scores | {"popularity": known.clicks(part.slates).astype(float)})
+
+
+def error_on_click_stream(rankers, figure):
+    return np.mean([abs(rankers[name]["auc"][figure] - rankers[name]["auc"]["actual"]) for name in CLICK_STREAM])
+
+
 def validate(real, hidden, seed):
+    real, hidden = with_popularity(real, hidden)
     summary, simulated = simulate(real, hidden, seed)
     labels = Outcomes(simulated.log.with_columns(hidden.slates.log["clicked"]))
-    found = validated(summary, simulated, labels, hidden.slates, hidden.scores, VerdictSettings(), seed)["validation"]
+    summary = validated(summary, simulated, labels, hidden.slates, hidden.scores, VerdictSettings(), seed)
+    found = summary["validation"]
     return {
         "click AUC": found["clicks"]["agent"]["auc"],
         **{f"order: {title}": own["auc"]["spearman"] for title, own in found["agreement"].items()},
         **{f"error: {title}": own["auc"]["error"] for title, own in found["agreement"].items()},
+        "click stream: best estimate": error_on_click_stream(summary["rankers"], "value"),
+        "click stream: real alone": error_on_click_stream(summary["rankers"], "observed"),
         **found["intervals"]["auc"],
         **found["verdicts"],
     }

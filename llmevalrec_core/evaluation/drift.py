@@ -20,7 +20,8 @@ USUAL = 0.045
 """Stands in for what few clicks cannot show."""
 USUAL_WEIGHT = 100
 """In impressions."""
-LEAST = 0.015
+LEAST = 0.04
+"""Days differ in more than their stories."""
 LASTING = 0.1
 """The share of a day's drift, as a variance, that stays: next week's stories differ more than tomorrow's."""
 FACTORS = np.array([0.5, 0.72, 1.1, 2.2, 4.5, 9])
