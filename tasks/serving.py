@@ -69,7 +69,9 @@ def serve_arm(
 @step("Gather the arm of {post.spec.name}")
 def close_arm(store: str, post: Post, real: Ref, days: list[Ref]) -> Result:
     scores = real_scores(post.ranker(), load_world(post.scene), real.table("log"), post.spec.fit_share)
-    return Result({"log": pl.concat(_logs(days)), "real": pl.DataFrame({"score": scores})}, days[-1].facts)
+    tables = {"log": pl.concat(_logs(days)), "real": pl.DataFrame({"score": scores})}
+    # A fault that passes must not spare the arm its check against real clicks in every later run.
+    return Result(tables, days[-1].facts, keep=tables["real"]["score"].is_not_nan().any())
 
 
 def _logs(days: list[Ref]) -> list[pl.DataFrame]:

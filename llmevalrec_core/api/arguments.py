@@ -52,13 +52,19 @@ def settled(model: type[S], ranker: Rankers, options: Mapping[str, Any]) -> Iter
     with TemporaryDirectory() as folder, one_blas_thread():
         values = {name: _as_path(name, value, folder) for name, value in options.items()}
         if isinstance(ranker, Mapping):
-            given = {name: _as_path("predictions", own, folder) for name, own in ranker.items()}
+            given = {_as_name(name): _as_path("predictions", own, folder) for name, own in ranker.items()}
             objects = {name: own for name, own in given.items() if not isinstance(own, str)}
             ranker = [f"{name}={STAND_IN if name in objects else own}" for name, own in given.items()]
         else:
             objects = {}
         settings = _validated(model, values | {"ranker": ranker})
         yield settings, Lineup(settings.rankers, objects, settings.store, settings.seed)
+
+
+def _as_name(key: object) -> str:
+    if "=" in (name := str(key)):
+        raise InputError(f"A ranker's name cannot hold `=`, as {name!r} does.")
+    return name
 
 
 def _as_path(name: str, value: Any, folder: str) -> Any:

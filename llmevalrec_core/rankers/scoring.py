@@ -4,6 +4,8 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -54,8 +56,7 @@ def check_source(spec: RankerSpec) -> None:
         if spec.kind == "endpoint":
             Endpoint(spec.name, spec.source, spec.ranker_timeout)
         elif spec.kind == "python":
-            with suppress(RankerError), hosted(spec):
-                pass
+            _find(spec, Path.cwd())
         elif spec.source in neural.NAMES:
             neural.check_installed(spec.source)
             for path in _word_vectors(spec):
@@ -111,6 +112,13 @@ def score_with(
         return _from_file(spec.source, layout, simulated.log, real.log)
     with entered(spec, store, seed) as entrant:
         return examine(entrant, simulated, real, spec.fit_share)
+
+
+@cache
+def _find(spec: RankerSpec, working_directory: Path) -> None:
+    """A run checks its rankers more than once, and a large model is slow to load."""
+    with suppress(RankerError), hosted(spec):
+        pass
 
 
 def _word_vectors(spec: RankerSpec) -> list[str]:

@@ -46,6 +46,12 @@ def test_one_ranker_has_the_same_figures_as_an_object_a_module_an_endpoint_and_a
     assert max(len(request["impressions"]) for *_, request in server.calls) == 50
 
 
+def test_a_number_may_name_a_ranker():
+    figures = api.simulate(**LOGGED, ranker={5: title_length, "built in": "long-titles"}).summary["rankers"]
+
+    assert figures["5"] == figures["built in"]
+
+
 def test_the_docs_notebook_runs():
     names = {}
 
@@ -188,6 +194,7 @@ def test_score_takes_frames():
         (api.simulate, {"served_by": "rule", "impressions": "impressions.csv"}, "cannot go with --served-by"),
         (api.simulate, {"served_by": "rul"}, "'rul' is no file"),
         (api.simulate, {"ranker": ["https://127.0.0.1/?key=1"]}, "needs a name"),
+        (api.simulate, {"ranker": {"k=5": title_length}}, "cannot hold `=`"),
         (api.simulate, {"sead": 1}, "sead"),
     ],
 )
