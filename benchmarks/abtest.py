@@ -19,10 +19,9 @@ from llmevalrec_core.data.sample import Site, as_items
 from llmevalrec_core.evaluation.intervals import Resampler
 
 POSITION_BIAS = 0.5
-LIFT = 0.2
 BASELINE_NOISE = 3.0
-CHALLENGER_NOISE = 1.95
-"""Against the baseline's noise, this gives a true lift of about LIFT."""
+CHALLENGER_NOISE = 1.9
+"""Against the baseline's noise, this gives a true lift of about 20%."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +62,7 @@ def on_made_up(seed, store):
     files = {"news": site.articles, "clicks": as_items(site.log().log)}
     results = api.abtest(**files, ranker=rankers, users=900, position_bias=POSITION_BIAS, seed=seed, store=store)
     true, rows = truth.daily_ctr(results.clicks), {row["ranker"]: row for row in results.summary["comparisons"]}
-    lifts = {name: true[name].mean() / true["baseline"].mean() - 1 for name in rows}
+    lifts = {name: float(true[name].mean() / true["baseline"].mean() - 1) for name in rows}
     decided = [name for name, row in rows.items() if row["verdict"] in ("better", "worse")]
     bandit, challenger = results.summary["rankers"]["bandit"]["daily_ctr"], rows["challenger"]
     return {
@@ -71,6 +70,7 @@ def on_made_up(seed, store):
         **{f"{name}: simulated lift": row["value"] for name, row in rows.items()},
         "challenger found": challenger["verdict"] == "better",
         **{f"{name}: decided": name in decided for name in rows},
+        **{f"{name}: withheld": row["verdict"] == "withheld" for name, row in rows.items()},
         **{f"{name}: wrong sign": name in decided and rows[name]["value"] * lifts[name] < 0 for name in rows},
         "bandit's CTR rose": bandit[-1] > bandit[0],
         "bandit's true CTR rose": bool(true["bandit"][-1] / true["random"][-1] > true["bandit"][0] / true["random"][0]),
@@ -92,14 +92,9 @@ def drawn_error(clicks, seed):
 def on_mind(seed, store):
     data = Path(os.environ["LLMEVALREC_DATA"], "mind")
     options = {"news": data / "news.tsv", "clicks": data / "behaviors.tsv", "seed": seed, "store": store}
-    # Apart, since a third arm would widen the twins' interval.
-    twins = api.abtest(**options, ranker=["a=random", "b=random"]).summary["comparisons"][0]
-    similarity = api.abtest(**options, ranker=["random", "similarity"]).summary["comparisons"][0]
-    return {
-        "twins undecided": twins["verdict"] == "undecided",
-        "similarity better": similarity["verdict"] == "better",
-        "similarity: lift": similarity["value"],
-    }
+    # Alone, since a third arm would widen the twins' interval.
+    (twins,) = api.abtest(**options, ranker=["a=random", "b=random"]).summary["comparisons"]
+    return {"twins undecided": twins["verdict"] == "undecided", "twins' margin": twins["high"] - twins["value"]}
 
 
 def over_seeds(title, runs):
