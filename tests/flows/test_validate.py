@@ -39,6 +39,7 @@ def test_hidden_labels_reach_the_actual_figures_and_nothing_else(cli, log):
     assert first["validation"]["clicks"]["agent"]["auc"] > 0.55 > second["validation"]["clicks"]["agent"]["auc"]
 
 
+@pytest.mark.slow
 def test_the_terminal_shows_simulated_beside_real_and_each_simulators_agreement(cli, log):
     shown = cli(f"{VALIDATE.replace('--json', '')} --ranker random good=good.csv poor=poor.csv").out
 

@@ -1,5 +1,7 @@
 """A small log in which each reader's history is about one subject, and a rule decides which subject they click."""
 
+from functools import cache
+
 import numpy as np
 import polars as pl
 
@@ -17,6 +19,7 @@ TASTES = {
 }
 
 
+@cache
 def planted(taste):
     """A slate has an article of each subject. The log's second half has new readers and new articles."""
     rng = np.random.default_rng(0)

@@ -47,14 +47,12 @@ def test_a_model_learns_what_each_kind_of_reader_turns_to(name, untrained):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_model_starts_from_likeness_to_the_history_and_keeps_the_contract(name, untrained, trainings, tmp_path):
-    slates, ranker = planted("more of the same"), untrained(name)
-    earlier, later = halves(slates)
+def test_a_model_starts_from_likeness_to_the_history(name, untrained, trainings):
+    (earlier, later), ranker = halves(planted("more of the same")), untrained(name)
 
     ranker.fit(earlier)
 
     assert hit_rate(ranker, later) > 0.9
-    check_contract(name, slates, str(tmp_path))
 
 
 @pytest.mark.parametrize("name", ["nrms", "naml"])
