@@ -1,5 +1,6 @@
 """Where mapped tasks run: on threads or, with `--dask`, on a cluster."""
 
+import signal
 from contextlib import ExitStack
 from functools import cached_property
 from typing import Any, Self
@@ -35,6 +36,8 @@ class SettingsRunner(TaskRunner[Any]):
 
     def __enter__(self) -> Self:
         super().__enter__()
+        # Importing Polars makes Ctrl-C wait for the end of any wait, and that for a batch can last a day.
+        signal.siginterrupt(signal.SIGINT, True)
         self._stack.enter_context(one_blas_thread())
         return self
 

@@ -16,7 +16,7 @@ from rich.progress import Progress, track
 
 from flows.runner import tasks_at_once
 from flows.terminal import stderr
-from llmevalrec_core.llm.account import Share, out_of_money, too_many_failures
+from llmevalrec_core.llm.account import Share, halted, out_of_money, too_many_failures
 from llmevalrec_core.llm.prices import check_price
 from llmevalrec_core.llm.requests import Request
 from llmevalrec_core.llm.usage import Usage
@@ -97,7 +97,7 @@ class _Stage:
                     elif self._waiting or not self._batch(title):
                         raise out_of_money(self._settings.max_cost, self._run.usage.cost_usd)
                     progress.update(bar, completed=len(self._jobs) - self._unfinished)
-            except Exception:
+            except BaseException:
                 self._wind_up()
                 raise
 
@@ -173,7 +173,8 @@ class _Stage:
             raise too_many_failures(failed, usage.questions, share, "")
 
     def _wind_up(self) -> None:
-        """Lets the running tasks save their replies, and has a rerun ask this stage's failed questions again."""
+        """Has the running tasks save their replies and stop, and a rerun ask this stage's failed questions again."""
+        halted.update(job.name for job, _ in self._running.values())
         for future in list(self._running):
             with suppress(Exception):
                 self._take(future)

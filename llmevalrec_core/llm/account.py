@@ -12,6 +12,9 @@ from llmevalrec_core.llm.requests import Request
 from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.settings.llm import LLMSettings
 
+halted: set[str] = set()
+"""The RUN/TASK of each task whose stage has ended early. A thread cannot be killed, so its task must stop itself."""
+
 
 class Paused(Exception):
     """A task needs more money or a batch. Its stage sees to that, and runs it again from the top."""
@@ -37,6 +40,10 @@ class Account:
     """What it wants asked in a batch."""
     planned: dict[str, Usage] = field(default_factory=dict)
     """What a dry run would have asked, by request."""
+
+    @property
+    def is_halted(self) -> bool:
+        return self.payer.rpartition("/")[0] in halted
 
     def is_of_this_run(self, reply: Reply) -> bool:
         return reply.payer.split("/")[0] == self.payer.split("/")[0]

@@ -61,7 +61,7 @@ class LiveCalls:
     def _start_calls(self) -> None:
         """As many as the limit and the money allow."""
         limit = min(self._limit, TRIAL_CALLS) if self._account.on_trial else self._limit
-        while self._waiting and len(self._running) < int(limit) and not self._error:
+        while self._waiting and len(self._running) < int(limit) and not (self._error or self._account.is_halted):
             most = self._waiting[0].request.most(self._settings)
             if self._account.spent.cost_usd + self._held + most > self._settings.max_cost + 1e-12:
                 break

@@ -1,4 +1,6 @@
 import shutil
+import signal
+import threading
 import time
 from dataclasses import asdict
 
@@ -106,6 +108,24 @@ def test_failures_are_counted_over_all_tasks_and_are_asked_again_after_the_run_h
 
     claude.respond = double
     assert run() == FOURFOLD
+
+
+def test_ctrl_c_starts_no_more_calls_and_the_paid_replies_are_kept(run, claude):
+    def respond(request):
+        if len(claude.requests) == 3:
+            signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        return double(request)
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background has none.
+    signal.siginterrupt(signal.SIGINT, False)  # As Polars leaves it.
+    claude.respond, claude.latency = respond, 0.05
+    with pytest.raises(KeyboardInterrupt):
+        run(UNEVEN[:1], in_flight=1)
+    assert len(claude.requests) < len(UNEVEN[0])
+
+    claude.latency = 0
+    assert run() == FOURFOLD
+    assert len(claude.requests) == CALLS
 
 
 def test_a_few_failures_are_left_out_and_a_finished_run_repeats_no_call(run, claude):
