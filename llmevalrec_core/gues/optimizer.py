@@ -69,13 +69,8 @@ def _cases(examples: list[str]) -> str:
 def _insights(reply: Any) -> list[str]:
     if not isinstance(reply["insights"], list):
         raise TypeError("not a list of insights")
-    return [as_data(_text(insight)) for insight in reply["insights"][:MAX_INSIGHTS]]
+    return [as_data(insight) for insight in reply["insights"][:MAX_INSIGHTS]]
 
 
 def _template(reply: Any) -> str:
-    return _text(reply["template"])
-
-
-def _text(value: Any) -> str:
-    # Half a surrogate pair is valid JSON, but cannot be sent or stored: encoding it raises a ValueError.
-    return str.encode(value).decode().strip()
+    return str.strip(reply["template"])

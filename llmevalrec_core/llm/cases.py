@@ -1,8 +1,9 @@
 """A question on its way to an answer."""
 
-import json
 from dataclasses import dataclass, field, replace
 from typing import Generic
+
+from pydantic_core import from_json
 
 from llmevalrec_core.llm.questions import Question, T
 from llmevalrec_core.llm.replies import Reply
@@ -42,15 +43,18 @@ class Case(Generic[T]):
         """Questions with the same request may still read its reply in their own ways."""
         if question is self.question or self.text is None:
             return self.answer
-        return question.parse(json.loads(self.text))
+        return question.parse(from_json(self.text))
 
     def _fault_of(self, reply: Reply) -> str | None:
         if reply.stop_reason != "end_turn":
             return f"it ended with {reply.stop_reason}"
         try:
-            self.answer = self.question.parse(json.loads(reply.text))
-        except json.JSONDecodeError:
+            # Unlike json.loads, this refuses half a surrogate pair, which could be neither sent on nor stored.
+            decoded = from_json(reply.text)
+        except ValueError:
             return "it is not JSON"
+        try:
+            self.answer = self.question.parse(decoded)
         except (ValueError, TypeError, LookupError, AttributeError) as error:
             return " ".join(str(error).split())[:100] if isinstance(error, ValueError) else "it is of another shape"
         self.text = reply.text

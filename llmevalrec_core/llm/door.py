@@ -15,6 +15,8 @@ from llmevalrec_core.settings.llm import LLMSettings
 
 TRIAL_QUESTIONS = 4
 """If so many fail before any is answered, there is no use in going on."""
+SMALL_TASK = 500
+"""Questions. Failures may bunch in a smaller task, so it is allowed as many as one of this size."""
 
 
 class Door:
@@ -23,7 +25,7 @@ class Door:
     def __init__(self, store: str, settings: LLMSettings) -> None:
         self.store, self.settings, self.usage = store, settings, Usage()
         self._account, self._cache = account_of(settings), ReplyCache(store)
-        self._failed = 0
+        self._failed, self._has_answer = 0, False
 
     def ask(self, questions: Sequence[Question[T]]) -> list[T | None]:
         systems = Counter(question.system for question in questions)
@@ -89,6 +91,7 @@ class Door:
     def _settle(self, case: Case[Any], reply: Reply) -> None:
         account, was_open = self._account, case.is_open
         case.hear(reply, account.is_of_this_run(reply))
+        self._has_answer |= case.text is not None
         if account.enter(reply):
             self.usage += reply.usage
             case.is_paid = True
@@ -100,8 +103,9 @@ class Door:
     def _check_failures(self, fault: str) -> None:
         """Stops a task that is far over the share. Its stage checks the share itself, over the whole run."""
         share, asked = self.settings.max_failures, self.usage.questions
-        is_hopeless = self._account.on_trial and self._failed >= TRIAL_QUESTIONS and share < 0.5
-        if is_hopeless or self._failed > 2 * share * asked + TRIAL_QUESTIONS:
+        # A cached answer counts: all that a rerun has left to ask may be what was refused the last time.
+        is_hopeless = self._account.on_trial and not self._has_answer and self._failed >= TRIAL_QUESTIONS
+        if (is_hopeless and share < 0.5) or self._failed > 2 * share * max(asked, SMALL_TASK) + TRIAL_QUESTIONS:
             raise too_many_failures(self._failed, asked, share, f" (the last because {fault})")
 
 

@@ -173,7 +173,7 @@ def test_a_failed_observer_costs_only_its_insights():
     assert [(step.insights, step.flaw) for step in steps_of(search_in_process(claude, ONE_EPISODE))] == [([], None)] * 3
 
 
-@pytest.mark.parametrize(("mark", "reply"), [("<template>", {"template": "\ud800"}), ("<slate>", "Prose.")])
+@pytest.mark.parametrize(("mark", "reply"), [("<template>", {"template": None}), ("<slate>", "Prose.")])
 def test_a_model_that_never_answers_ends_the_search(mark, reply):
     with pytest.raises(ModelError, match="usable repl"):
         search_in_process(Scripted(lambda prompt: mark in prompt and reply), ONE_EPISODE)

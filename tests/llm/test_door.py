@@ -101,6 +101,25 @@ def test_prose_that_begins_later_stops_early_too(door, claude):
     assert len(claude.requests) < 200
 
 
+def test_a_rerun_that_has_only_a_few_refused_questions_left_is_not_hopeless(door, claude):
+    refused = range(20, 24)
+    claude.respond = lambda request: Stopped("refusal") if number_of(request) in refused else double(request)
+
+    assert door().ask(doubling(range(30))) == door().ask(doubling(range(30)))
+
+
+def test_failures_that_bunch_in_a_small_task_are_left_for_its_stage_to_judge(door, claude):
+    claude.respond = lambda request: "No." if number_of(request) in range(10, 18) else double(request)
+
+    assert door().ask(doubling(range(25))).count(None) == 8
+
+
+def test_half_a_surrogate_pair_makes_a_reply_bad(door, claude):
+    claude.respond = lambda _: r'{"double": 2, "aside": "\ud83d"}'
+
+    assert door().ask(doubling([1])) == [None]
+
+
 def test_a_share_of_one_never_stops_for_failures(door, claude):
     claude.respond, lenient = lambda _: "No.", door(max_failures=1)
 
