@@ -10,12 +10,16 @@ PAPER_METRICS = {metric: METRIC_NAMES[metric] for metric in ("auc", "mrr", "ndcg
 
 def validation_record(summary: dict[str, Any]) -> str:
     intervals, verdicts = summary["validation"]["intervals"][summary["metric"]], summary["validation"]["verdicts"]
-    return (
+    sentences = [
         f"The 95% intervals of {METRIC_NAMES[summary['metric']]} cover {percent(intervals['coverage'])} of the real "
-        f"figures, at a mean width of {three_places(intervals['width'])}. Of {verdicts['decided']} decided verdicts, "
-        f"{verdicts['wrong_sign']} had the wrong sign; of {verdicts['clear_gaps']} real gaps of 0.08 or more, "
-        f"{verdicts['clear_gaps_decided']} were decided."
-    )
+        f"figures, at a mean width of {three_places(intervals['width'])}.",
+        "Verdicts with the wrong sign: {wrong_sign} of {decided}."
+        if verdicts["decided"]
+        else "No verdict was decided.",
+    ]
+    if verdicts["clear_gaps"]:
+        sentences.append("Real gaps of 0.08 or more that got a verdict: {clear_gaps_decided} of {clear_gaps}.")
+    return " ".join(sentences).format(**verdicts)
 
 
 def mean_spearman(by_metric: dict[str, Any]) -> float | None:

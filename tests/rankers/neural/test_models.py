@@ -103,6 +103,15 @@ def test_which_models_mind_the_order_of_clicks(name, minds, untrained, trainings
     assert (np.abs(ranker.score(later) - ranker.score(turned)).max() > 1e-4) == minds
 
 
+@pytest.mark.parametrize("name", ["caum", "seq2seq"])
+def test_a_log_with_no_histories_can_be_trained_on(name, untrained, trainings, logs):
+    (earlier, later), ranker = logs, untrained(name)
+
+    ranker.fit(Slates(earlier.log.with_columns(pl.col("history").list.head(0)), earlier.catalogue))
+
+    assert np.ptp(ranker.score(later)) > 0
+
+
 def test_slates_that_teach_nothing_are_left_out(untrained, trainings, logs):
     log, catalogue = logs[0].log, logs[0].catalogue
     dull = pl.concat(log.head(5).with_columns(clicked=[flag] * SUBJECTS) for flag in (True, False))
