@@ -54,7 +54,8 @@ def keep(finding: Finding, origin: Origin, settings: OptimizeSettings) -> dict[s
         scores = {"model": settings.models.reader, "loss": settings.loss, "test": finding.test}
         prompts.add(Version.model_validate({"name": name, "text": finding.winner, **lineage, **scores}))
     promotions = prompts.promotions()
-    if finding.is_better and settings.promote and promotions.current == start and name not in promotions.undone:
+    is_new = name not in [*promotions.promoted, *promotions.undone]  # A rerun must not overrule `llmevalrec prompts`.
+    if finding.is_better and settings.promote and promotions.current == start and is_new:
         prompts.promote(name)
     return {"start": start, "winner": name, "promoted": prompts.promotions().current}
 

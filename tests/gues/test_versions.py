@@ -46,9 +46,10 @@ def test_a_winner_does_not_replace_a_prompt_that_it_was_not_tested_against(found
     assert found(day=5, prompt=BUILT_IN)["promoted"] == promoted
 
 
-def test_a_rerun_repeats_its_search_and_leaves_an_undone_promotion_undone(found):
+@pytest.mark.parametrize("change", ["--undo", f"--use {BUILT_IN}"])
+def test_a_rerun_repeats_its_search_and_leaves_an_undone_promotion_undone(found, cli, change):
     assert found(day=4) == found(day=4)
-    Prompts(".llmevalrec").undo()
+    cli(f"prompts {change}")
 
     assert found(day=4)["promoted"] == BUILT_IN
 
