@@ -29,6 +29,7 @@ Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance
 
 
 class _Part(Record):
+    type: str = "text"
     text: str = ""
 
 
@@ -52,6 +53,11 @@ class _Message(Record):
     @property
     def text(self) -> str:
         return "\n".join(part.text for part in self.content) if isinstance(self.content, list) else self.content or ""
+
+    @property
+    def has_tool_part(self) -> bool:
+        """Anthropic's layout has no role for tools: a call and its result are parts of ordinary messages."""
+        return isinstance(self.content, list) and any(part.type in ("tool_use", "tool_result") for part in self.content)
 
 
 class _Chat(Record):
@@ -102,9 +108,8 @@ def read_dialogues(path: str) -> list[Dialogue]:
     for number, (where, entry) in enumerate(read_entries(path), 1):
         with checking(where):
             is_arena = isinstance(entry, dict) and {"conv_id", "dialogue"} <= entry.keys()
-            dialogue = (_Arena.model_validate(entry).chat() if is_arena else _Chat.model_validate(entry)).dialogue(
-                number
-            )
+            chat = _Arena.model_validate(entry).chat() if is_arena else _Chat.model_validate(entry)
+            dialogue = chat.dialogue(number)
         if dialogues.setdefault((dialogue.system, dialogue.id), dialogue) is not dialogue:
             raise InputError(f"{where}: {dialogue.system} already has a dialogue with the id {dialogue.id!r}.")
     if not dialogues:
@@ -113,8 +118,8 @@ def read_dialogues(path: str) -> list[Dialogue]:
 
 
 def _turns(messages: list[_Message]) -> Iterator[Turn]:
-    """What the person saw. A message with no text that leads to a tool's result is a call, and no turn."""
+    """What the person saw. A tool's call or result that comes with no text is no turn."""
     for message, following in zip(messages, [*messages[1:], None], strict=False):
-        is_call = not message.text and following and following.role in ("tool", "function")
-        if message.role in SPEAKERS and not is_call:
+        is_for_a_tool = message.has_tool_part or (following and following.role in ("tool", "function"))
+        if message.role in SPEAKERS and (message.text.strip() or not is_for_a_tool):
             yield Turn(role=SPEAKERS[message.role], content=message.text, recommendations=message.recommendations)

@@ -14,6 +14,8 @@ def with_ratings(dialogues: list[Dialogue], path: str) -> list[Dialogue]:
     """A row is one person's ratings of one dialogue. Several rows for a dialogue are averaged."""
     known = pl.DataFrame([(own.id, own.system) for own in dialogues], ["id", "system"], orient="row")
     rows = pl.concat([_read(file, known.with_row_index("place")) for file in read_files(path)], how="diagonal")
+    if rows.is_empty():
+        raise InputError(f"{path}: there is no rating in it.")
     means = rows.group_by("place").mean().rows_by_key("place", named=True, unique=True)
     rated = list(dialogues)
     for place, ratings in means.items():

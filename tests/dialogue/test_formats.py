@@ -29,6 +29,15 @@ def test_a_chat_log_keeps_what_the_person_saw(tmp_path):
     assert (read.id, read.user, read.targets, read.ratings) == ("12", "12", ["8"], {"overall": 3})
 
 
+def test_tool_blocks_in_anthropics_layout_are_no_empty_turns(tmp_path):
+    call = {"role": "assistant", "content": [{"type": "thinking", "thinking": "Hm."}, {"type": "tool_use", "id": "t"}]}
+    result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t", "content": "[7, 8]"}]}
+
+    (read,) = read_dialogues(write_lines(tmp_path / "d.jsonl", [{"messages": [HELLO[0], call, result, HELLO[1]]}]))
+
+    assert [turn.content for turn in read.messages] == ["Hi", "Hello"]
+
+
 def test_what_converse_writes_is_read_back_unchanged(tmp_path):
     written = dialogue("a", "b", "c\u2028d", "e", earlier=2, targets=["x"], persuasiveness=0)
     (tmp_path / "d.jsonl").write_text(written.model_dump_json(exclude_defaults=True), encoding="utf-8-sig")
@@ -94,6 +103,7 @@ def test_ratings_of_several_people_are_averaged(tmp_path):
         ("id,overall\n9,1\n", "row 2: no dialogue has the id '9'"),
         ("id,overall\n2,1\n", "row 2: several systems"),
         ("id,overall\n1,good\n", "row 2: overall is 'good', not a number"),
+        ("id,overall\n", "no rating"),
         ("id,system,stars\n1,ours,1\n", "one called `overall`"),
     ],
 )
