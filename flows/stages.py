@@ -159,7 +159,7 @@ class _Stage:
         jobs = [job for job in self._jobs if not job.result]
         payers = {request.key: job.name for job in jobs for request in job.wanted}
         requests = [request for job in jobs for request in job.wanted]
-        stderr.print(f"{title}: waiting for a batch of {len(payers):,} requests.", style="dim")
+        stderr.print(f"{title}: waiting for batches, with {len(payers):,} requests to go.", style="dim")
         replies = Batches(self._run.store, self._settings).answer(payers, requests, self._money)
         self._run.usage = sum((reply.usage for reply in replies or []), self._run.usage)
         self._waiting.extend(jobs)
