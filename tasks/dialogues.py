@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from math import ceil
 from typing import TypeVar
 
 import polars as pl
@@ -22,8 +23,11 @@ class DialogueShard:
     size: int
 
     @classmethod
-    def split(cls, source: Ref, size: int) -> list["DialogueShard"]:
-        return [cls(source, first, size) for first in range(0, source.facts["dialogues"], size)]
+    def split(cls, source: Ref, most: int) -> list["DialogueShard"]:
+        """Into shards of even size, since each gets the same share of the calls in flight."""
+        count = source.facts["dialogues"]
+        size = ceil(count / ceil(count / most))
+        return [cls(source, first, size) for first in range(0, count, size)]
 
     def dialogues(self) -> list[Dialogue]:
         return unpacked(load_table(self.source, "dialogues").slice(self.first, self.size), Dialogue)

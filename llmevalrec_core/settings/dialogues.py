@@ -11,8 +11,8 @@ BUILT_IN_SYSTEMS = ["retrieval", "claude"]
 
 
 class DialogueRunSettings(LLMSettings, RunSettings):
-    shard_size: int = Field(25, ge=1)
-    """Dialogues in a task. Results do not depend on it."""
+    shard_size: int = Field(100, ge=1)
+    """Most dialogues in a task. Results do not depend on it."""
 
 
 class DialogueInputs(Settings):

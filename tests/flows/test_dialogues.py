@@ -6,6 +6,8 @@ from pathlib import Path
 
 import pytest
 
+from llmevalrec_core.store.results import Ref
+from tasks.dialogues import DialogueShard
 from tests.support.dialogues import dialogue, dialogue_reply, write_lines, write_openings
 from tests.support.replies import prompt_of
 
@@ -47,6 +49,12 @@ def test_converse_then_judge(cli, claude):
     assert not any(name in prompt_of(request) for request in claude.requests for name in ("claude", "retrieval"))
     assert all(own["debate"] for own in lines("judged/judgements.jsonl"))
     assert "the coherence was so" in Path("judged/report.html").read_text()
+
+
+def test_shards_are_of_even_size():
+    shards = DialogueShard.split(Ref("", "", {"dialogues": 238}, fresh=True), 100)
+
+    assert [(shard.first, shard.size) for shard in shards] == [(0, 80), (80, 80), (160, 80)]
 
 
 def test_odd_dialogues_get_a_result_or_a_counted_reason(cli, claude, folder):
