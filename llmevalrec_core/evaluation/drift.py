@@ -16,12 +16,10 @@ from llmevalrec_core.evaluation.evidence import Measured, Outcomes
 from llmevalrec_core.evaluation.mixtures import posterior
 
 # Drifts are in units of a metric's spread between impressions.
-USUAL = 0.045
-"""Stands in for what few clicks cannot show."""
+USUAL = 0.05
+"""Stands in for what few clicks cannot show. It is also the least, as days differ in more than their stories."""
 USUAL_WEIGHT = 100
 """In impressions."""
-LEAST = 0.04
-"""Days differ in more than their stories."""
 LASTING = 0.1
 """The share of a day's drift, as a variance, that stays: next week's stories differ more than tomorrow's."""
 FACTORS = np.array([0.5, 0.72, 1.1, 2.2, 4.5, 9])
@@ -70,7 +68,7 @@ class Drift:
         spread = max(real.clicked[measured, 0].var(), real.standing[slates.spread(measured)].var(), 1e-12)
         count = measured.sum()
         shared = ((np.bincount(self._articles, errors) ** 2).sum() - errors @ errors) / count**2 * days / spread
-        return max(float(np.average([shared, USUAL**2], weights=[count, USUAL_WEIGHT])), LEAST**2)
+        return max(float(np.average([shared, USUAL**2], weights=[count, USUAL_WEIGHT])), USUAL**2)
 
     @cached_property
     def _articles(self) -> Ints:

@@ -25,8 +25,8 @@ MIN_REAL_USERS = 10
 """Fewer users with a click cannot correct anything."""
 SIMULATOR_ERROR = 0.1
 """Of a figure that no real click corrects. In AUC it comes to about 0.03."""
-GAP_SCALES = np.array([0.03, 0.06, 0.12, 0.24, 0.48])
-GAP_PRIOR = np.array([0.3, 0.2, 0.2, 0.2, 0.1])
+GAP_SCALES = np.array([0.04, 0.35])
+GAP_PRIOR = np.array([0.7, 0.3])
 """The gap is small as a rule, and large for a ranker that knows what the agent cannot see."""
 
 Basis = Literal["corrected", "simulated"]
