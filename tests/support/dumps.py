@@ -11,8 +11,8 @@ from llmevalrec_core.store import open_store
 DAYS = [date(2024, 3, day) for day in (4, 5, 6, 7)]
 
 
-def write_dumps(sample, folder="dumps", histories=True):
-    rankers = {"good": sample.ranker("good", 0.3), "poor": -sample.ranker("poor", 1)}
+def write_dumps(sample, folder="dumps", names=("good", "poor"), histories=True):
+    rankers = {names[0]: sample.ranker("good", 0.3), names[1]: -sample.ranker("poor", 1)}
     for name, data in daily_files(sample, 2, histories=histories, **rankers):
         open_store(folder).put(name, data)
 
