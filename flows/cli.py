@@ -5,13 +5,15 @@ import json
 import os
 import sys
 from collections.abc import Sequence
-from contextlib import redirect_stdout
+from contextlib import nullcontext, redirect_stdout
 from typing import Any
 
 from flows.commands import Command, all_commands
 from flows.options import add_options, read_settings
+from flows.server import server_unless_set
 from flows.terminal import show_plan, stderr
 from llmevalrec_core.errors import IncompleteRun, InputError, LLMEvalRecError
+from llmevalrec_core.settings.base import RunSettings
 
 QUIET = {
     # A failure is told once, in one line. A real server still gets the logs.
@@ -19,7 +21,6 @@ QUIET = {
     "PREFECT_SERVER_LOGGING_LEVEL": "CRITICAL",
     "PREFECT_SERVER_ALLOW_EPHEMERAL_MODE": "true",
     "PREFECT_SERVER_EPHEMERAL_STARTUP_TIMEOUT_SECONDS": "120",
-    "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "500",
 }
 
 
@@ -40,7 +41,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         known = [other.settings for other in all_commands().values()] if config else []
         settings = read_settings(command.settings, given, config, known)
-        with redirect_stdout(sys.stderr):  # Users' rankers may print.
+        # Dask's workers could not reach a server of ours on loopback.
+        needs_server = command.writes_out and isinstance(settings, RunSettings) and not settings.dask
+        with server_unless_set() if needs_server else nullcontext(), redirect_stdout(sys.stderr):  # Rankers may print.
             summary = command.run(settings)
     except LLMEvalRecError as error:
         if isinstance(error, IncompleteRun):
