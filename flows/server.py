@@ -20,7 +20,6 @@ TEMPORARY = {
 
 @contextmanager
 def server_unless_set() -> Iterator[None]:
-    import tasks  # noqa: F401  It turns Prefect's usage reports off.
     from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
     if PREFECT_API_URL.value():
