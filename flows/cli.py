@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from contextlib import nullcontext, redirect_stdout
 from typing import Any
 
-from flows.commands import Command, all_commands
+from flows.commands import COMMANDS, all_settings, load_command
 from flows.options import add_options, read_settings
 from flows.server import server_unless_set
 from flows.terminal import show_plan, stderr
@@ -26,9 +26,8 @@ QUIET = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
-    commands = all_commands(*arguments[:1])
-    given = vars(_parser(commands).parse_args(arguments))
-    command, as_json, config = commands[given.pop("command")], given.pop("json"), given.pop("config")
+    given = vars(_parser(arguments).parse_args(arguments))
+    command, as_json, config = load_command(given.pop("command")), given.pop("json"), given.pop("config")
     for name, value in QUIET.items():
         os.environ.setdefault(name, value)
 
@@ -39,8 +38,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             (show_plan if _is_plan(summary) else command.show)(summary)
 
     try:
-        known = [other.settings for other in all_commands().values()] if config else []
-        settings = read_settings(command.settings, given, config, known)
+        settings = read_settings(command.settings, given, config, all_settings() if config else [])
         # Dask's workers could not reach a server of ours on loopback.
         needs_server = command.writes_out and isinstance(settings, RunSettings) and not settings.dask
         with server_unless_set() if needs_server else nullcontext(), redirect_stdout(sys.stderr):  # Rankers may print.
@@ -63,15 +61,19 @@ def _is_plan(summary: dict[str, Any]) -> bool:
     return set(summary) == {"llm"}
 
 
-def _parser(commands: dict[str, Command[Any]]) -> argparse.ArgumentParser:
+def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
+    """Only the command that the arguments name is loaded, and gets its options."""
     parser = argparse.ArgumentParser(
         prog="llmevalrec",
         description="Find out whether a news ranker beats production before you have the traffic for an A/B test.",
         epilog="Start with `llmevalrec demo`. Exit status: 0 done, 2 bad input or usage, 1 any other failure.",
     )
     choices = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
-    for name, command in commands.items():
-        own = choices.add_parser(name, help=command.help, description=command.help, allow_abbrev=False)
+    for name, purpose in COMMANDS.items():
+        own = choices.add_parser(name, help=purpose, description=purpose, allow_abbrev=False)
+        if name not in arguments[:1]:
+            continue
+        command = load_command(name)
         own.usage = f"llmevalrec {name} {command.usage} [options]".replace("  ", " ")
         add_options(own, command.settings)
         own.add_argument(

@@ -34,10 +34,4 @@ def show(summary: dict[str, Any]) -> None:
     show_closing(summary)
 
 
-COMMAND = Command(
-    "Simulate an A/B test, in which each ranker serves its own slates.",
-    "--news P [--clicks P] --ranker R...",
-    ABTestSettings,
-    run,
-    show,
-)
+COMMAND = Command("--news P [--clicks P] --ranker R...", ABTestSettings, run, show)

@@ -28,9 +28,5 @@ def show(summary: dict[str, Any]) -> None:
 
 
 COMMAND = Command(
-    "Run `nightly` for a range of days, both ends included.",
-    "--from DATE --to DATE --news P [--clicks P] [--impressions P] --ranker R...",
-    BackfillSettings,
-    run,
-    show,
+    "--from DATE --to DATE --news P [--clicks P] [--impressions P] --ranker R...", BackfillSettings, run, show
 )

@@ -15,10 +15,4 @@ def run(settings: ConverseSettings) -> dict[str, Any]:
     return converse(settings)
 
 
-COMMAND = Command(
-    "Have a simulated seeker talk with recommenders, and write the dialogues for `judge`.",
-    "--openings P [--system S...]",
-    ConverseSettings,
-    run,
-    show_systems,
-)
+COMMAND = Command("--openings P [--system S...]", ConverseSettings, run, show_systems)

@@ -39,4 +39,4 @@ def run(settings: DemoSettings) -> dict[str, Any]:
     )
 
 
-COMMAND = Command("Run `simulate` on a made-up sample, with no key and no server.", "", DemoSettings, run, show_rankers)
+COMMAND = Command("", DemoSettings, run, show_rankers)

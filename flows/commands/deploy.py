@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from flows.commands import Command, all_commands
+from flows.commands import Command, all_settings
 from flows.terminal import stdout, table
 from llmevalrec_core.settings.deploy import DeploySettings
 
@@ -11,8 +11,7 @@ def run(settings: DeploySettings) -> dict[str, Any]:
     from deployments.register import register
     from flows.options import read_config
 
-    known = (command.settings for command in all_commands().values())
-    return register(settings, read_config(settings.config, known) if settings.config else {})
+    return register(settings, read_config(settings.config, all_settings()) if settings.config else {})
 
 
 def show(summary: dict[str, Any]) -> None:
@@ -23,10 +22,4 @@ def show(summary: dict[str, Any]) -> None:
     stdout.print(f"Runs need a worker: prefect worker start --pool {summary['pool']}", style="dim")
 
 
-COMMAND = Command(
-    "Register a deployment of each flow with the server at PREFECT_API_URL.",
-    "[--config FILE]",
-    DeploySettings,
-    run,
-    show,
-)
+COMMAND = Command("[--config FILE]", DeploySettings, run, show)

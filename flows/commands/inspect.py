@@ -33,10 +33,5 @@ def show(summary: dict[str, Any]) -> None:
 
 
 COMMAND = Command(
-    "Say what is read from the inputs of `simulate`, and what is wrong with them.",
-    "--news P [--clicks P] [--impressions P] [--ranker R...]",
-    InspectSettings,
-    run,
-    show,
-    writes_out=False,
+    "--news P [--clicks P] [--impressions P] [--ranker R...]", InspectSettings, run, show, writes_out=False
 )

@@ -15,10 +15,4 @@ def run(settings: JudgeSettings) -> dict[str, Any]:
     return judge(settings)
 
 
-COMMAND = Command(
-    "Have Claude score dialogues with recommenders, and say which systems beat the first.",
-    "--dialogues P",
-    JudgeSettings,
-    run,
-    show_systems,
-)
+COMMAND = Command("--dialogues P", JudgeSettings, run, show_systems)

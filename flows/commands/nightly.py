@@ -25,10 +25,4 @@ def show(summary: dict[str, Any]) -> None:
     show_closing({"answer": summary["answer"]})
 
 
-COMMAND = Command(
-    "Simulate one day from daily dumps, and add it to the cumulative verdict. Paths may hold {date}.",
-    "[--date DATE] --news P [--clicks P] [--impressions P] --ranker R...",
-    NightlySettings,
-    run,
-    show,
-)
+COMMAND = Command("[--date DATE] --news P [--clicks P] [--impressions P] --ranker R...", NightlySettings, run, show)

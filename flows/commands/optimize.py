@@ -25,10 +25,4 @@ def show(summary: dict[str, Any]) -> None:
     show_closing(summary)
 
 
-COMMAND = Command(
-    "Learn the Claude agent's prompt from real clicks, by Guided Episodic Search.",
-    "--news P --clicks P --agent claude",
-    OptimizeSettings,
-    run,
-    show,
-)
+COMMAND = Command("--news P --clicks P --agent claude", OptimizeSettings, run, show)

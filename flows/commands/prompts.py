@@ -55,10 +55,4 @@ def show(summary: dict[str, Any]) -> None:
     stdout.print(f"The promoted prompt is {summary['promoted']}.", style="bold")
 
 
-COMMAND = Command(
-    "List the Claude agent's prompts, promote one, or undo a promotion.",
-    "[--show NAME | --use NAME | --undo]",
-    PromptsSettings,
-    run,
-    show,
-)
+COMMAND = Command("[--show NAME | --use NAME | --undo]", PromptsSettings, run, show)

@@ -20,10 +20,4 @@ def show(summary: dict[str, Any]) -> None:
     stdout.print(removed)
 
 
-COMMAND = Command(
-    "Remove old cached results. Paid replies and readers' memory go only if named.",
-    "--older-than DAYS",
-    PruneSettings,
-    run,
-    show,
-)
+COMMAND = Command("--older-than DAYS", PruneSettings, run, show)

@@ -35,4 +35,4 @@ def show(summary: dict[str, Any]) -> None:
     stdout.print(runs if summary["runs"] else "No run has finished in this store.")
 
 
-COMMAND = Command("List the runs that have finished in a store.", "", RunsSettings, run, show)
+COMMAND = Command("", RunsSettings, run, show)

@@ -39,10 +39,4 @@ def run(settings: ScoreSettings) -> dict[str, Any]:
     return summary
 
 
-COMMAND = Command(
-    "Measure prediction files on a labelled log. Nothing is simulated.",
-    "--clicks P --ranker NAME=FILE...",
-    ScoreSettings,
-    run,
-    show_rankers,
-)
+COMMAND = Command("--clicks P --ranker NAME=FILE...", ScoreSettings, run, show_rankers)

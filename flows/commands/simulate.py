@@ -15,10 +15,4 @@ def run(settings: SimulateSettings) -> dict[str, Any]:
     return simulate(settings)
 
 
-COMMAND = Command(
-    "Simulate readers, and say which rankers beat the first.",
-    "--news P [--clicks P] [--impressions P] --ranker R...",
-    SimulateSettings,
-    run,
-    show_rankers,
-)
+COMMAND = Command("--news P [--clicks P] [--impressions P] --ranker R...", SimulateSettings, run, show_rankers)

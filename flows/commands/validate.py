@@ -69,10 +69,4 @@ def _clicks(clicks: dict[str, Any]) -> Table:
     return shown
 
 
-COMMAND = Command(
-    "Hide the later labels of a log, simulate them, and compare.",
-    "--news P --clicks P --split DATE [--labels N]",
-    ValidateSettings,
-    run,
-    show,
-)
+COMMAND = Command("--news P --clicks P --split DATE [--labels N]", ValidateSettings, run, show)

@@ -10,7 +10,7 @@ pytestmark = pytest.mark.usefixtures("site")
 
 
 def test_help_loads_nothing_heavy():
-    script = "import sys, flows.cli; flows.cli.all_commands(); print(*sys.modules)"
+    script = "import sys, flows.cli; flows.cli.all_settings(); print(*sys.modules)"
 
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True, cwd=Path(__file__).parents[2]).split()
 
