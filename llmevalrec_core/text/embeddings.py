@@ -3,6 +3,7 @@
 import json
 import threading
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 SEGMENT = 5000
 """Texts in a cache segment, and so the most that an interrupted run embeds again."""
+BATCH = 8
 
 _loading = threading.Lock()
 
@@ -43,7 +45,10 @@ def embed(texts: pl.Series, model: str, store: Store) -> Floats:
 def _encode(texts: Sequence[str], model: str) -> Floats:
     with _loading:
         encoder = _load(model)
-    vectors = np.array(list(encoder.embed(texts, batch_size=32)), dtype=np.float32)
+    # A batch on each core beats all cores on one batch, whose threads spin while they wait for each other.
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        batches = pool.map(lambda first: [*encoder.embed(texts[first : first + BATCH])], range(0, len(texts), BATCH))
+        vectors = np.vstack([*batches], dtype=np.float32)
     # Half precision halves the cache and moves a cosine by under 0.001.
     unit: Floats = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float16)
     return unit
@@ -60,7 +65,7 @@ def _load(model: str) -> "TextEmbedding":
             config = try_to_load_from_cache(model, "config.json") or hf_hub_download(model, "config.json")
             width = json.loads(Path(config).read_bytes())["hidden_size"]
             TextEmbedding.add_custom_model(model, PoolingType.MEAN, True, ModelSource(hf=model), width)
-        return TextEmbedding(model, cache_dir=constants.HF_HUB_CACHE)
+        return TextEmbedding(model, cache_dir=constants.HF_HUB_CACHE, threads=1)
     except Exception as error:  # The hub, fastembed and onnxruntime share no error type.
         cause = str(error).strip().partition("\n")[0]
         raise ModelError(f"Cannot load the embedding model {model!r}: {cause}") from error
