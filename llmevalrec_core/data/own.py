@@ -19,6 +19,10 @@ COLUMNS = [
 def read_items(file: File, rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """Types the rows of a file with one per shown item. An impression may span several files."""
     require(file, rows, "impression_id", "user_id", "time", "article_id")
+    if "history" in rows:
+        # It stands on every row of its impression, and splitting it is most of the work.
+        given = pl.col("impression_id", "history")
+        rows = rows.with_columns(pl.when(pl.any_horizontal(given.ne_missing(given.shift()))).then("history"))
     return rows.select(
         *_common(rows, layout),
         ids(rows, "article_id"),

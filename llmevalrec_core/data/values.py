@@ -52,6 +52,10 @@ def flags(rows: pl.DataFrame, name: str) -> pl.Series:
 def numbers(rows: pl.DataFrame, name: str) -> pl.Series:
     if rows.schema[name].is_numeric():
         return rows[name].cast(pl.Float64).fill_nan(None)
+    if rows.schema[name] == pl.String:
+        plain = rows[name].cast(pl.Float64, strict=False)
+        if plain.is_finite().all(ignore_nulls=False):
+            return plain
     text = as_value(rows, name)
     # A comma is a decimal mark only where it cannot be a thousands mark.
     grouped = text.str.contains(r"^-?[1-9]\d{0,2},\d{3}$")
