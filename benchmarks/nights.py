@@ -11,18 +11,16 @@ import argparse
 import io
 import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
-from contextlib import ExitStack, chdir, redirect_stdout, suppress
+from contextlib import ExitStack, chdir, redirect_stdout
 from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 import polars as pl
-import psutil
 
+from benchmarks.processes import measured
 from benchmarks.verdicts import true_auc
 from flows.cli import main as llmevalrec
 from llmevalrec_core.chance import keys
@@ -66,19 +64,11 @@ def write_dumps(options):
 
 
 def timed(arguments, truth):
-    start, peak = time.perf_counter(), 0
-    with subprocess.Popen([sys.executable, "-m", "flows.cli", *arguments], stdout=subprocess.DEVNULL) as process:
-        while process.poll() is None:
-            with suppress(psutil.NoSuchProcess):
-                peak = max(peak, psutil.Process(process.pid).memory_info().rss)
-            time.sleep(0.02)
-    seconds = time.perf_counter() - start
-    if process.returncode:
-        sys.exit(process.returncode)
+    figures = measured("-m", "flows.cli", *arguments)
     summary = json.loads(Path("results/summary.json").read_text())
     error = np.mean([abs(summary["rankers"][name]["auc"]["value"] - auc) for name, auc in truth.items()])
     scored = summary["impressions"]["scored"]
-    return {"seconds": round(seconds, 1), "gb": round(peak / 1e9, 2), "error": round(error, 4), "scored": scored}
+    return figures | {"error": round(error, 4), "scored": scored}
 
 
 def lend_vectors(day):
