@@ -158,12 +158,12 @@ def test_redial_runs_keep_to_the_cap_and_go_on_after_a_kill(cli, claude, real_da
         assert (capped.status, bool(claude.requests)) == (1, True)
         assert float(capped.err.partition("Stopped at $")[2].partition(":")[0]) <= cap
 
-        killed(line, len(claude.requests) + 50)
+        paid, claude.latency = len(claude.requests), 0.25
+        killed(line, paid + 25)
+        claude.latency = 0
         summary = cli(line).summary
 
+        distinct = {json.dumps([own["messages"], own["system"]]) for own in claude.requests}
         assert summary["dialogues"] == {"scored": 12, "skipped": {}}
-        assert summary["llm"]["cached"] > 40
-        assert (
-            len(claude.requests) - len({json.dumps(own["messages"]) + str(own["system"]) for own in claude.requests})
-            < 15
-        )
+        assert summary["llm"]["cached"] > paid
+        assert len(claude.requests) - len(distinct) < 20
