@@ -30,7 +30,7 @@ def server_unless_set() -> Iterator[None]:
         with temporary_settings({PREFECT_API_URL: url}):
             yield
     finally:
-        _send_the_rest()
+        send_the_rest()
         server.terminate()
 
 
@@ -50,7 +50,7 @@ def _start(settings: dict[str, str]) -> tuple[subprocess.Popen[bytes], str]:
         return server, f"http://127.0.0.1:{listener.getsockname()[1]}/api"
 
 
-def _send_the_rest() -> None:
+def send_the_rest() -> None:
     """Logs and events that are left would otherwise be retried for a minute at exit."""
     from prefect.events.worker import EventsWorker
     from prefect.logging.handlers import APILogWorker

@@ -27,18 +27,16 @@ def real_data():
 @pytest.fixture(scope="session")
 def prefect_api(tmp_path_factory):
     """A Prefect server. Naming a running one in LLMEVALREC_TEST_PREFECT saves starting it."""
-    from prefect.events.worker import EventsWorker
-    from prefect.logging.handlers import APILogWorker
     from prefect.settings import PREFECT_API_URL, temporary_settings
+
+    from flows.server import send_the_rest
 
     running = os.environ.get("LLMEVALREC_TEST_PREFECT")
     server = nullcontext(running) if running else prefect_server(tmp_path_factory.mktemp("prefect"))
     with server as url, temporary_settings({PREFECT_API_URL: url}), pytest.MonkeyPatch.context() as patch:
         patch.setenv("PREFECT_API_URL", url)
         yield url
-        # What is left to send would otherwise be retried for a minute at exit.
-        APILogWorker.drain_all()
-        EventsWorker.drain_all()
+        send_the_rest()
 
 
 @pytest.fixture(scope="session")
