@@ -40,7 +40,7 @@ def _run_arm(spec: RankerSpec, readers: Readers, real: Ref, settings: ABTestSett
     with post.server() as server:
         for day in study.facts["days"]:
             pools = open_pools(store, study, day, days)
-            appraised = readers.appraise(f"{spec.name}, {day}", pools, "pools", pools.facts["users"])
+            appraised = readers.appraise(f"{spec.name}, {day}", pools, "pools")
             try:
                 days.append(serve_arm(store, post, page, appraised, real, days, server=server))
             except RankerError as error:

@@ -50,7 +50,7 @@ def simulate_night(settings: NightSettings, night: Night, memory: Ref | None, st
     study = recall_nights(settings.store, night.study, memory) if memory else night.study
     readers = Readers.of(study, stages, settings)
     with _paying(settings):
-        return readers.simulate(readers.calibrate(), settings.seed, memory)
+        return readers.simulate(settings.seed, memory)
 
 
 def _paying(settings: NightSettings) -> AbstractContextManager[None]:

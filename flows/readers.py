@@ -1,11 +1,11 @@
 """The part of a flow in which readers are profiled, calibrated and simulated, day by day."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Self
+from typing import NamedTuple, Self
 
 from flows.casting import Cast, cast_readers
+from flows.jobs import Job
 from flows.stages import Stages
 from flows.terminal import stderr
 from llmevalrec_core.settings.readers import ReaderSettings
@@ -20,12 +20,22 @@ from tasks.readers import (
     calibrate,
     close_day,
     join_days,
-    open_day,
     profile_users,
+    recall_clicks,
 )
 
 Serve = Callable[[Ref, list[Ref]], Ref]
 """Remakes a day's `slates`, given the days so far. The result's facts count its `users`."""
+
+
+class Reading(NamedTuple):
+    """The jobs in which some shards are profiled, and then appraise their slates."""
+
+    profiles: list[Job]
+    appraisals: list[Job]
+
+
+NOTHING = Reading([], [])
 
 
 @dataclass(frozen=True)
@@ -42,48 +52,59 @@ class Readers:
             articles = _articles(stages.store, study, settings)
         return cls(stages, cast, Scene(cast.study, articles), settings.shard_size)
 
-    def calibrate(self) -> Ref:
-        """The real log with held-out probabilities, and the calibration."""
-        study = self.scene.study
-        return calibrate(
-            self.stages.store, self.scene, self.appraise("Real log", study, "real", study.facts["real_users"])
-        )
+    def simulate(self, seed: int, memory: Ref | None = None) -> Simulation:
+        """Calibrates and plays all days in one stage, in which no shard waits for another to finish its day.
 
-    def simulate(self, real: Ref, seed: int, memory: Ref | None = None, serve: Serve | None = None) -> Simulation:
-        """`memory` is a result with a table of that name, such as an earlier simulation's last day."""
-        store, study = self.stages.store, self.scene.study
-        if self.stages.settings.batch and not study.facts["remembers"] and not serve:
-            days = [close_day(store, self.scene, appraised, real, seed, None) for appraised in self._all_days()]
-        else:
-            days = self._day_by_day(real, seed, memory, serve)
-        return Simulation(self.scene, real, join_days(store, days), days[-1], self.cast.facts)
+        `memory` has a table of that name, with the clicks of earlier nights.
+        """
+        study, real = self.scene.study, self._real_log()
+        calibration = Job(calibrate, self.scene, real.appraisals)
+        slates = recall_clicks(self.stages.store, Shard(study, "slates"), memory) if memory else study
+        shards = Shard.split(slates, "slates", study.facts["daily_users"], self.shard_size)
+        cohorts = [[shard] for shard in shards] if study.facts["remembers"] else [shards]
+        days = [day for cohort in cohorts for day in self._days(cohort, real, calibration, seed)]
+        (simulated,) = self.stages.run("Simulating", [Job(join_days, self.scene, days)])
+        return Simulation(self.scene, calibration.result, simulated, self.cast.facts)
 
-    def appraise(self, title: str, source: Ref, table: str, users: int) -> list[Ref]:
-        """The profiled `log` and the agent's `signals`, shard by shard."""
-        return self._appraise(title, Shard.split(source, table, users, self.shard_size), table == "real")
-
-    def _day_by_day(self, real: Ref, seed: int, memory: Ref | None, serve: Serve | None) -> list[Ref]:
-        store, study = self.stages.store, self.scene.study
+    def simulate_served(self, seed: int, serve: Serve) -> Simulation:
+        """The ranker learns from everyone's clicks, so each day is a stage."""
+        store, study, real = self.stages.store, self.scene.study, self.calibrate()
         days: list[Ref] = []
         for day in study.facts["days"]:
-            yesterday = (days[-1] if days else memory) if study.facts["remembers"] else None
-            slates = open_day(store, study, day, yesterday)
-            slates = serve(slates, days) if serve else slates
-            appraised = self.appraise(day, slates, "slates", slates.facts["users"])
-            days.append(close_day(store, self.scene, appraised, real, seed, yesterday))
-        return days
+            yesterday = days[-1] if days else None
+            slates = serve(recall_clicks(store, Shard(study, "slates", day=day), yesterday), days)
+            days.append(close_day(store, self.scene, self.appraise(day, slates, "slates"), real, seed, yesterday))
+        return Simulation(self.scene, real, join_days(store, self.scene, days), self.cast.facts)
 
-    def _all_days(self) -> list[list[Ref]]:
-        """Appraises independent days together, because each batch can take hours."""
+    def calibrate(self) -> Ref:
+        """The real log with held-out probabilities, and the calibration."""
+        return calibrate(self.stages.store, self.scene, self.stages.run("Real log", self._real_log().appraisals))
+
+    def appraise(self, title: str, source: Ref, table: str) -> list[Ref]:
+        """The profiled `log` and the agent's `signals`, shard by shard. The facts of `source` count its `users`."""
+        shards = Shard.split(source, table, source.facts["users"], self.shard_size)
+        return self.stages.run(title, self._read(shards).appraisals)
+
+    def _real_log(self) -> Reading:
         study = self.scene.study
-        opened = [open_day(self.stages.store, study, day, None) for day in study.facts["days"]]
-        days = [Shard.split(slates, "slates", slates.facts["users"], self.shard_size) for slates in opened]
-        appraised = iter(self._appraise("All days", list(chain(*days)), real=False))
-        return [list(islice(appraised, len(shards))) for shards in days]
+        return self._read(Shard.split(study, "real", study.facts["real_users"], self.shard_size))
 
-    def _appraise(self, title: str, shards: list[Shard], real: bool) -> list[Ref]:
-        profiles = self.stages.map(f"{title}: profiling", profile_users, shards, self.scene, self.cast.profiler)
-        return self.stages.map(f"{title}: reading", appraise_slates, profiles, self.scene, self.cast.agent, real)
+    def _days(self, shards: list[Shard], real: Reading, calibration: Job, seed: int) -> Iterator[Job]:
+        study, earlier, memory = self.scene.study, real, None
+        for day in study.facts["days"]:
+            # A profile lasts for days, and the real log may hold these very impressions.
+            earlier = self._read(
+                [shard.on(day) for shard in shards], memory, Reading(earlier.profiles, real.appraisals)
+            )
+            clicks = Job(close_day, self.scene, earlier.appraisals, calibration, seed, memory)
+            memory = clicks if study.facts["remembers"] else None
+            yield clicks
+
+    def _read(self, shards: list[Shard], memory: Job | None = None, after: Reading = NOTHING) -> Reading:
+        scene, cast, is_real = self.scene, self.cast, shards[0].table == "real"
+        profiles = [Job(profile_users, own, memory, scene, cast.profiler, after=after.profiles) for own in shards]
+        appraisals = [Job(appraise_slates, own, scene, cast.agent, is_real, after=after.appraisals) for own in profiles]
+        return Reading(profiles, appraisals)
 
 
 def _articles(store: str, study: Ref, settings: ReaderSettings) -> Ref:

@@ -16,9 +16,10 @@ def task_runner() -> Any:
     return SettingsRunner()
 
 
-def tasks_at_once() -> int:
-    """The most tasks of the running flow that run side by side."""
-    return _settings().tasks_at_once
+def run_settings() -> RunSettings:
+    """Those of the running flow."""
+    settings = flow_run.parameters.get("settings")
+    return settings if isinstance(settings, RunSettings) else RunSettings()
 
 
 class SettingsRunner(TaskRunner[Any]):
@@ -47,13 +48,9 @@ class SettingsRunner(TaskRunner[Any]):
 
     @cached_property
     def _chosen(self) -> Any:
-        if address := _settings().dask:
+        settings = run_settings()
+        if settings.dask:
             from flows.cluster import ClusterRunner  # Dask is an extra.
 
-            return self._stack.enter_context(ClusterRunner(address, tasks_at_once()))
-        return self._stack.enter_context(ThreadPoolTaskRunner(tasks_at_once()))
-
-
-def _settings() -> RunSettings:
-    settings = flow_run.parameters.get("settings")
-    return settings if isinstance(settings, RunSettings) else RunSettings()
+            return self._stack.enter_context(ClusterRunner(settings.dask, settings.tasks_at_once))
+        return self._stack.enter_context(ThreadPoolTaskRunner(settings.tasks_at_once))

@@ -37,13 +37,12 @@ def simulate(settings: SimulateSettings) -> dict[str, Any]:
 
 
 def _simulated(readers: Readers, settings: SimulateSettings) -> Simulation:
-    real = readers.calibrate()
     if not settings.server:
-        return readers.simulate(real, settings.seed)
+        return readers.simulate(settings.seed)
     post = Post.of(settings.server, readers.scene, settings)
     with post.server() as server:
         serve = partial(serve_slates, settings.store, post, settings.slate_size, server=server)
         try:
-            return readers.simulate(real, settings.seed, serve=serve)
+            return readers.simulate_served(settings.seed, serve)
         except RankerError as error:
             raise RankerError(f"{post.spec.name} could not serve the slates. {error}") from error

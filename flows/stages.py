@@ -2,10 +2,11 @@
 
 import uuid
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
+from graphlib import TopologicalSorter
 from math import ceil
 from queue import SimpleQueue
 from typing import Any
@@ -14,9 +15,11 @@ from prefect import Task
 from prefect.futures import PrefectFuture
 from rich.progress import Progress, track
 
-from flows.runner import tasks_at_once
+from flows.jobs import Job, prerequisites, usual_width
+from flows.runner import run_settings
 from flows.terminal import stderr
 from llmevalrec_core.llm.account import Share, halted, out_of_money, too_many_failures
+from llmevalrec_core.llm.line import line_named
 from llmevalrec_core.llm.prices import check_price
 from llmevalrec_core.llm.requests import Request
 from llmevalrec_core.llm.usage import Usage
@@ -52,51 +55,58 @@ class Stages:
             check_price(self.settings, model)
 
     def map(self, title: str, step: Task[..., Ref], items: Sequence[object], *shared: object) -> list[Ref]:
-        """Calls `step(store, item, *shared, llm=share)` for each item. Its facts give its usage, as `llm`.
+        return self.run(title, [Job(step, item, *shared) for item in items])
+
+    def run(self, title: str, jobs: Sequence[Job]) -> list[Ref]:
+        """Runs these jobs and all that they wait for, each as soon as it can.
 
         A task that runs out of its share, or needs a batch, is run again from the top once it can go on.
         """
-        jobs = [_Job(item, f"{self.name}/{uuid.uuid4().hex[:8]}") for item in items]
-        _Stage(self, step.name, jobs, lambda item, llm: step.submit(self.store, item, *shared, llm=llm)).run(title)
-        return [job.result for job in jobs if job.result]
+        with line_named(self.name, self.settings.provider, self.settings.in_flight):
+            _Stage(self, prerequisites(jobs, self.settings.batch)).run(title)
+        return [job.result for job in jobs]
 
 
 @dataclass(eq=False)
-class _Job:
-    item: object
+class _Claim:
+    """What an unfinished job that waits for no other has been dealt, and what it lacks."""
+
+    job: Job
     name: str
+    grant: float = 0.0
     needs: float = 0.0
     wanted: list[Request] = field(default_factory=list)
-    result: Ref | None = None
 
 
 class _Stage:
-    """Tasks never talk to each other. Each is dealt money as it starts, and what it leaves goes to the next."""
+    """Each task is dealt money as it starts, and what it leaves goes to the next."""
 
-    def __init__(
-        self, run: Stages, name: str, jobs: list[_Job], submit: Callable[[object, Share], PrefectFuture[Any]]
-    ) -> None:
-        self._run, self._name, self._jobs, self._submit, self._settings = run, name, jobs, submit, run.settings
-        self._waiting = deque(jobs)
-        self._running: dict[PrefectFuture[Turn], tuple[_Job, float]] = {}
-        self._ended: SimpleQueue[PrefectFuture[Turn]] = SimpleQueue()
+    def __init__(self, run: Stages, graph: dict[Job, list[Job]]) -> None:
+        self._run, self._settings, self._size, self._order = run, run.settings, len(graph), TopologicalSorter(graph)
+        self._waiting, self._batched, self._finished = deque[_Claim](), list[_Claim](), list[Job]()
+        self._running: dict[PrefectFuture[Any], _Claim] = {}
+        self._ended: SimpleQueue[PrefectFuture[Any]] = SimpleQueue()
+        self._firsts = {job.step.name: job for job in reversed(graph)}
         # Nine tasks run as five and four, not as eight and then one with an eighth of the calls in flight.
-        waves = ceil(len(jobs) / min(tasks_at_once(), run.settings.in_flight))
-        self._lanes = ceil(len(jobs) / max(waves, 1))
-        self._unfinished, self._most_questions = len(jobs), 0
+        width = usual_width(graph)
+        self._lanes = ceil(width / ceil(width / min(run_settings().tasks_at_once, run.settings.in_flight)))
+        self._most_questions = 0
 
     def run(self, title: str) -> None:
+        self._order.prepare()
         with Progress(console=stderr, transient=True, disable=not stderr.is_terminal) as progress:
-            bar = progress.add_task(title, total=len(self._jobs))
+            bar = progress.add_task(title, total=self._size)
             try:
-                while self._unfinished:
+                self._admit()
+                while self._order.is_active():
                     self._deal()
                     if self._running:
                         self._take(self._ended.get())
+                        self._admit()
                         self._check_failures()
                     elif self._waiting or not self._batch(title):
                         raise out_of_money(self._settings.max_cost, self._run.usage.cost_usd)
-                    progress.update(bar, completed=len(self._jobs) - self._unfinished)
+                    progress.update(bar, completed=len(self._finished))
             except BaseException:
                 self._wind_up()
                 raise
@@ -104,43 +114,59 @@ class _Stage:
     @property
     def _money(self) -> float:
         """What is neither spent nor dealt."""
-        dealt = sum(grant for _, grant in self._running.values())
+        dealt = sum(claim.grant for claim in self._running.values())
         return max(self._settings.max_cost - self._run.usage.cost_usd - dealt, 0)
+
+    def _admit(self) -> None:
+        self._waiting += [_Claim(job, f"{self._run.name}/{uuid.uuid4().hex[:8]}") for job in self._order.get_ready()]
 
     def _deal(self) -> None:
         while self._waiting and (free := self._lanes - len(self._running)) and self._waiting[0].needs <= self._money:
-            grant = max(self._money / min(free, len(self._waiting)), self._waiting[0].needs)
-            job = self._waiting.popleft()
-            future = self._submit(job.item, self._share(job, grant))
-            self._running[future] = job, grant
+            # Money is kept for jobs that are not ready yet, unless this one has already run short.
+            others = len(self._waiting) if self._waiting[0].needs else free
+            claim = self._waiting.popleft()
+            claim.grant, job = max(self._money / min(free, others), claim.needs), claim.job
+            future = job.step.submit(self._run.store, *job.args, **({"llm": self._share(claim)} if job.asks else {}))
+            self._running[future] = claim
             future.add_done_callback(partial(self._note_end, future))
 
-    def _share(self, job: _Job, grant: float) -> Share:
+    def _share(self, claim: _Claim) -> Share:
+        settings, step = self._settings, claim.job.step.name
         own = {
-            "max_cost": grant,
-            "in_flight": self._settings.in_flight // self._lanes,
-            "payer": f"{job.name}/{uuid.uuid4().hex[:8]}",
-            "on_trial": self._name not in self._run.proven and (job is self._jobs[0] or not self._settings.batch),
+            "max_cost": claim.grant,
+            "payer": f"{claim.name}/{uuid.uuid4().hex[:8]}",
+            "line": self._run.name,
+            "on_trial": step not in self._run.proven and (claim.job is self._firsts[step] or not settings.batch),
         }
-        return Share.model_validate(dict(LLMSettings.within(self._settings)) | own)
+        if run_settings().dask:  # Workers cannot share a line.
+            own |= {"line": claim.name, "in_flight": settings.in_flight // self._lanes}
+        return Share.model_validate(dict(LLMSettings.within(settings)) | own)
 
-    def _note_end(self, future: PrefectFuture[Turn], _: object) -> None:
+    def _note_end(self, future: PrefectFuture[Any], _: object) -> None:
         self._ended.put(future)
 
-    def _take(self, future: PrefectFuture[Turn]) -> None:
-        job, _ = self._running.pop(future)
-        turn, run = future.result(), self._run
-        job.needs, job.wanted, job.result = turn.account.needs, turn.account.wanted, turn.result
-        run.usage += turn.account.spent
-        if turn.account.paid and not turn.account.on_trial:
-            run.proven.add(self._name)
+    def _take(self, future: PrefectFuture[Any]) -> None:
+        claim = self._running.pop(future)
+        if result := self._book(claim, future.result()) if claim.job.asks else future.result():
+            claim.job.result = result
+            self._finished.append(claim.job)
+            self._order.done(claim.job)
+        elif claim.wanted:
+            self._batched.append(claim)
+        else:
+            self._waiting.appendleft(claim)
+
+    def _book(self, claim: _Claim, turn: Turn) -> Ref | None:
+        run, account = self._run, turn.account
+        claim.needs, claim.wanted = account.needs, account.wanted
+        run.usage += account.spent
+        if account.paid and not account.on_trial:
+            run.proven.add(claim.job.step.name)
         if turn.result:
-            self._unfinished -= 1
-            usage = self._outcome(turn.result, turn.account.planned)
+            usage = self._outcome(turn.result, account.planned)
             self._most_questions = max(self._most_questions, usage.questions)
             run.usage += usage
-        elif not job.wanted:
-            self._waiting.appendleft(job)
+        return turn.result
 
     def _outcome(self, result: Ref, planned: dict[str, Usage]) -> Usage:
         """What a finished task adds to the account, besides what its turns have spent."""
@@ -156,28 +182,29 @@ class _Stage:
         """Asks all that the tasks handed back. False if the money covers none of it."""
         from llmevalrec_core.llm.batches import Batches
 
-        jobs = [job for job in self._jobs if not job.result]
-        payers = {request.key: job.name for job in jobs for request in job.wanted}
-        requests = [request for job in jobs for request in job.wanted]
+        payers = {request.key: claim.name for claim in self._batched for request in claim.wanted}
+        requests = [request for claim in self._batched for request in claim.wanted]
         stderr.print(f"{title}: waiting for batches, with {len(payers):,} requests to go.", style="dim")
         replies = Batches(self._run.store, self._settings).answer(payers, requests, self._money)
         self._run.usage = sum((reply.usage for reply in replies or []), self._run.usage)
-        self._waiting.extend(jobs)
+        self._waiting += self._batched
+        self._batched.clear()
         return replies is not None
 
     def _check_failures(self) -> None:
-        """Fails the run once it is over the share even if the stage's other tasks, of like size, all do well."""
+        """Fails the run once it is over the share even if the tasks under way, of like size, all do well."""
         usage, share = self._run.usage, self._settings.max_failures
-        failed, expected = usage.failed - usage.excused, usage.questions + self._unfinished * self._most_questions
+        under_way = sum(claim.job.asks for claim in [*self._waiting, *self._batched, *self._running.values()])
+        failed, expected = usage.failed - usage.excused, usage.questions + under_way * self._most_questions
         if failed > share * max(expected, FEWEST_JUDGED) or (share < 1 and failed == expected > 0):
             raise too_many_failures(failed, usage.questions, share, "")
 
     def _wind_up(self) -> None:
         """Has the running tasks save their replies and stop, and a rerun ask this stage's failed questions again."""
-        halted.update(job.name for job, _ in self._running.values())
+        halted.update(claim.name for claim in self._running.values())
         for future in list(self._running):
             with suppress(Exception):
                 self._take(future)
-        for job in self._jobs:
-            if job.result and job.result.facts["llm"]["failed"]:
+        for job in self._finished:
+            if job.asks and job.result.facts["llm"]["failed"]:
                 forget(job.result)

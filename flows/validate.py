@@ -21,7 +21,7 @@ def validate(settings: ValidateSettings) -> dict[str, Any]:
     """Hide the later labels of a log, simulate them, and say how well the simulation agrees with them."""
     stages = Stages(settings.store, LLMSettings.within(settings))
     readers = Readers.of(checked_hidden_study(settings), stages, settings)
-    simulation = readers.simulate(readers.calibrate(), settings.seed)
+    simulation = readers.simulate(settings.seed)
     if settings.dry_run:
         return {"llm": asdict(stages.usage)}
     scores = score_rankers(simulation, settings.simulation)

@@ -22,7 +22,6 @@ class Simulation:
     scene: Scene
     real: Ref
     simulated: Ref
-    last_day: Ref
     facts: dict[str, Any]
     """What the summary says about the agent."""
 

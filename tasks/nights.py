@@ -59,7 +59,7 @@ def recall_nights(store: str, study: Ref, memory: Ref) -> Result:
 
 @action("Keep the readers' memory")
 def remember_night(store: str, simulation: Simulation, before: Ref | None) -> str:
-    return keep_memory(store, load_study(simulation.scene.study), simulation.last_day.table("memory"), before)
+    return keep_memory(store, load_study(simulation.scene.study), load_table(simulation.simulated, "log"), before)
 
 
 @step("Score with {name}")

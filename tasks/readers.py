@@ -1,6 +1,6 @@
 """Profiling readers, having them appraise slates, and turning that into clicks."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from datetime import date
 from math import ceil
 
@@ -16,29 +16,42 @@ from llmevalrec_core.simulation.day import answered, click, merged
 from llmevalrec_core.store.results import Ref, Result
 from llmevalrec_core.users.memory import remembering
 from llmevalrec_core.users.profiles import profiled
-from tasks.loading import Scene, load_study, load_table, load_world
+from tasks.loading import Scene, load_study, load_table, load_world, shared
 from tasks.step import step
 
 
 @dataclass(frozen=True)
 class Shard:
-    """The impressions of some consecutive users of a stored log."""
+    """The impressions of one in every `count` users of a stored log: the same users, whichever the day."""
 
     source: Ref
     table: str
-    first: int
-    size: int
+    number: int = 0
+    count: int = 1
+    day: str | None = None
 
     @classmethod
     def split(cls, source: Ref, table: str, users: int, size: int) -> list["Shard"]:
-        """Of even size. A log with no users is one empty shard, so that its results still have their columns."""
-        users = max(users, 1)
-        size = ceil(users / ceil(users / size))
-        return [cls(source, table, first, size) for first in range(0, users, size)]
+        """A log with no users is one empty shard, so that its results still have their columns."""
+        count = max(ceil(users / size), 1)
+        return [cls(source, table, number, count) for number in range(count)]
 
-    def log(self) -> pl.DataFrame:
-        number = pl.col("user_id").rank("dense") - 1
-        return load_table(self.source, self.table).filter(number.is_between(self.first, self.first + self.size - 1))
+    def on(self, day: str) -> "Shard":
+        return replace(self, day=day)
+
+    def log(self, memory: Ref | None) -> pl.DataFrame:
+        """With the simulated clicks that its readers remember."""
+        log = load_table(self.source, self.table).filter(_users(self.source, self.table) % self.count == self.number)
+        log = log.filter(DAY.eq(date.fromisoformat(self.day))) if self.day else log
+        return remembering(log, memory.table("memory")) if memory else log
+
+    def __str__(self) -> str:
+        return f"shard {self.number + 1} of {self.count}, {self.day or self.table}"
+
+
+@shared
+def _users(source: Ref, table: str) -> pl.Series:
+    return load_table(source, table)["user_id"].rank("dense") - 1
 
 
 @step("Leave articles unembedded")
@@ -48,23 +61,21 @@ def blank_articles(store: str, study: Ref) -> Result:
     return Result({"articles": load_study(study).articles.with_columns(vector=vector, topic=pl.lit(""))})
 
 
-@step("Open {day}")
-def open_day(store: str, study: Ref, day: str, yesterday: Ref | None) -> Result:
-    """The day's slates, with what their readers remember of the days before."""
-    slates = load_study(study).slates.filter(DAY.eq(date.fromisoformat(day)))
-    if yesterday:
-        slates = remembering(slates, yesterday.table("memory"))
-    return Result({"slates": slates}, {"users": slates["user_id"].n_unique()})
+@step("Recall clicks for {shard}")
+def recall_clicks(store: str, shard: Shard, memory: Ref | None) -> Result:
+    return Result({"slates": shard.log(memory)})
 
 
-@step("Profile users from {shard.first}")
-def profile_users(store: str, shard: Shard, scene: Scene, role: Role, *, llm: LLMSettings) -> Result:
+@step("Profile {shard}")
+def profile_users(
+    store: str, shard: Shard, memory: Ref | None, scene: Scene, role: Role, *, llm: LLMSettings
+) -> Result:
     door = Door(store, llm)
-    log = profiled(Slates(shard.log(), load_world(scene).catalogue), cast_profiler(role, door))
-    return Result({"log": log}, {"llm": asdict(door.usage), "first": shard.first})
+    log = profiled(Slates(shard.log(memory), load_world(scene).catalogue), cast_profiler(role, door))
+    return Result({"log": log}, {"llm": asdict(door.usage), "shard": str(shard)})
 
 
-@step("Appraise slates of users from {profiles.facts[first]}")
+@step("Appraise {profiles.facts[shard]}")
 def appraise_slates(store: str, profiles: Ref, scene: Scene, role: Role, real: bool, *, llm: LLMSettings) -> Result:
     world, door = load_world(scene), Door(store, llm)
     past = world.real_past if real else world.simulated_past
@@ -93,10 +104,11 @@ def close_day(
 
 
 @step("Join the days")
-def join_days(store: str, days: list[Ref]) -> Result:
-    return Result({name: pl.concat(day.table(name) for day in days) for name in ("log", "grades")})
+def join_days(store: str, scene: Scene, days: list[Ref]) -> Result:
+    slates, grades = load_appraised(scene, days, "grades")
+    return Result({"log": slates.log, "grades": grades})
 
 
-def load_appraised(scene: Scene, shards: list[Ref]) -> tuple[Slates, pl.DataFrame]:
-    log, signals = (pl.concat(shard.table(name) for shard in shards) for name in ("log", "signals"))
+def load_appraised(scene: Scene, shards: list[Ref], table: str = "signals") -> tuple[Slates, pl.DataFrame]:
+    log, signals = (pl.concat(shard.table(name) for shard in shards) for name in ("log", table))
     return merged(Slates(log, load_world(scene).catalogue), signals)

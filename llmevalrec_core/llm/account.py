@@ -26,6 +26,8 @@ class Account:
 
     payer: str = field(default_factory=lambda: uuid.uuid4().hex)
     """RUN/TASK/TURN. A task has a new turn each time that its stage runs it."""
+    line: str = field(default_factory=lambda: uuid.uuid4().hex)
+    """The name of the line that its calls go out on."""
     in_stage: bool = False
     on_trial: bool = True
     """Until a good reply has come, only a few calls are made."""
@@ -59,15 +61,16 @@ class Account:
 
 
 class Share(LLMSettings):
-    """The run's settings, with one task's part of `max_cost` and `in_flight`. Its copies share its account."""
+    """The run's settings, with one task's `max_cost` and its line's `in_flight`. Its copies share its account."""
 
     payer: str
+    line: str
     on_trial: bool
     _account: Account = PrivateAttr()
 
     def opened(self) -> Self:
         share = self.model_copy()
-        share._account = Account(self.payer, True, self.on_trial, self.dry_run)
+        share._account = Account(self.payer, self.line, True, self.on_trial, self.dry_run)
         return share
 
 

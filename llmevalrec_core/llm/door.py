@@ -7,6 +7,7 @@ from typing import Any
 
 from llmevalrec_core.llm.account import Paused, account_of, out_of_money, too_many_failures
 from llmevalrec_core.llm.cases import Case
+from llmevalrec_core.llm.line import line_named
 from llmevalrec_core.llm.questions import Question, T
 from llmevalrec_core.llm.replies import Reply, ReplyCache
 from llmevalrec_core.llm.requests import Request
@@ -20,7 +21,7 @@ SMALL_TASK = 500
 
 
 class Door:
-    """In a stage, `settings` holds one task's share of the budget and of the calls in flight."""
+    """In a stage, `settings` holds one task's share of the budget."""
 
     def __init__(self, store: str, settings: LLMSettings) -> None:
         self.store, self.settings, self.usage = store, settings, Usage()
@@ -60,14 +61,11 @@ class Door:
     def _ask_live(self, cases: Sequence[Case[Any]]) -> None:
         if not cases:
             return
-        from anyio.from_thread import start_blocking_portal
-
         from llmevalrec_core.llm.live import LiveCalls
 
         settings = self.settings.model_copy(update={"batch": False})
-        # A loop of its own, because a notebook's thread already runs one.
-        with start_blocking_portal() as portal:
-            portal.call(LiveCalls(settings, self._account, self._cache, self._settle).run, cases)
+        with line_named(self._account.line, settings.provider, settings.in_flight) as line:
+            LiveCalls(line, settings, self._account, self._settle).run(cases, self._cache)
         if unasked := [case.request.most(settings) for case in cases if case.is_open]:
             self._account.needs = max(unasked)
             raise Paused if self._account.in_stage else out_of_money(settings.max_cost, self.usage.cost_usd)

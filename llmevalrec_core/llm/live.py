@@ -1,6 +1,7 @@
-"""Live calls, within a task's money and its limit on calls in flight."""
+"""One task's live calls, within its money."""
 
 import asyncio
+import threading
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Any
 from llmevalrec_core.llm import client
 from llmevalrec_core.llm.account import Account
 from llmevalrec_core.llm.cases import Case
+from llmevalrec_core.llm.line import Line
 from llmevalrec_core.llm.prices import check_price
 from llmevalrec_core.llm.replies import Reply, ReplyCache
 from llmevalrec_core.settings.llm import LLMSettings
@@ -16,68 +18,83 @@ from llmevalrec_core.settings.llm import LLMSettings
 TRIAL_CALLS = 4
 SAVE_EVERY = 1.0
 """Seconds, and so about the most work that a killed run repeats."""
-RECOVERY = 0.25
-"""The limit falls by one for a 429 and rises by this for a reply. Stray 429s, up to one call in five, leave it be."""
 
 
 class LiveCalls:
+    """The calls run on the line's loop. The task's own thread waits for them, and saves their replies."""
+
     def __init__(
-        self, settings: LLMSettings, account: Account, cache: ReplyCache, settle: Callable[[Case[Any], Reply], None]
+        self, line: Line, settings: LLMSettings, account: Account, settle: Callable[[Case[Any], Reply], None]
     ) -> None:
-        self._settings, self._account, self._cache, self._settle = settings, account, cache, settle
-        self._limit = float(settings.in_flight)
+        self._line, self._settings, self._account, self._settle = line, settings, account, settle
         self._waiting: deque[Case[Any]] = deque()
         self._running: dict[asyncio.Task[None], float] = {}
         self._held = 0.0
         self._tries: Counter[Case[Any]] = Counter()
         self._unsaved: list[Reply] = []
         self._error: BaseException | None = None
-        self._stopping, self._done = asyncio.Event(), asyncio.Event()
+        self._stopping, self._done = asyncio.Event(), threading.Event()
 
-    async def run(self, cases: Sequence[Case[Any]]) -> None:
+    def run(self, cases: Sequence[Case[Any]], cache: ReplyCache) -> None:
         """Ends when no case is open or the money is out. After an error it waits for what is in flight, and paid."""
         self._waiting.extend(cases)
         for model in {case.request.model for case in cases}:
             check_price(self._settings, model)
-        async with client.connect(self._settings.provider) as self._client:
-            try:
-                self._start_calls()
-                await self._save_until_done()
-            finally:
-                self._waiting.clear()
-                self._cache.add(self._unsaved)
+        self._line.run(self._join)
+        try:
+            while not self._done.wait(SAVE_EVERY):
+                self._save(cache)
+        finally:
+            self._line.run(self._stop)
+            self._done.wait()
+            self._save(cache)
         if self._error:
             raise self._error
 
-    async def _save_until_done(self) -> None:
-        while self._running:
-            try:
-                await asyncio.wait_for(self._done.wait(), SAVE_EVERY)
-            except TimeoutError:
-                replies = self._unsaved.copy()
-                await asyncio.to_thread(self._cache.add, replies)
-                del self._unsaved[: len(replies)]
+    def next_call(self) -> asyncio.Task[None] | None:
+        if not self._may_call():
+            self._leave_if_done()
+            return None
+        case = self._waiting.popleft()
+        call = asyncio.create_task(self._call(case))
+        call.add_done_callback(self._end_call)
+        self._running[call] = case.request.most(self._settings)
+        self._held += self._running[call]
+        return call
 
-    def _start_calls(self) -> None:
-        """As many as the limit and the money allow."""
-        limit = min(self._limit, TRIAL_CALLS) if self._account.on_trial else self._limit
-        while self._waiting and len(self._running) < int(limit) and not (self._error or self._account.is_halted):
-            most = self._waiting[0].request.most(self._settings)
-            if self._account.spent.cost_usd + self._held + most > self._settings.max_cost + 1e-12:
-                break
-            call = asyncio.create_task(self._call(self._waiting.popleft()))
-            call.add_done_callback(self._end_call)
-            self._running[call] = most
-            self._held += most
-        if not self._running:
+    def _may_call(self) -> bool:
+        account = self._account
+        if not self._waiting or self._stopping.is_set() or account.is_halted:
+            return False
+        if account.on_trial and len(self._running) >= TRIAL_CALLS:
+            return False
+        most = self._waiting[0].request.most(self._settings)
+        return account.spent.cost_usd + self._held + most <= self._settings.max_cost + 1e-12
+
+    def _join(self) -> None:
+        self._line.callers.append(self)
+        self._line.fill()
+
+    def _stop(self) -> None:
+        self._stopping.set()
+        self._leave_if_done()
+
+    def _leave_if_done(self) -> None:
+        if not (self._running or self._done.is_set() or self._may_call()):
+            self._line.callers.remove(self)
             self._done.set()
+
+    def _save(self, cache: ReplyCache) -> None:
+        replies = self._unsaved.copy()
+        cache.add(replies)
+        del self._unsaved[: len(replies)]
 
     def _end_call(self, call: asyncio.Task[None]) -> None:
         self._held -= self._running.pop(call)
         if error := (asyncio.CancelledError() if call.cancelled() else call.exception()):
             self._error = self._error or error
             self._stopping.set()
-        self._start_calls()
+        self._leave_if_done()
 
     async def _call(self, case: Case[Any]) -> None:
         try:
@@ -85,7 +102,7 @@ class LiveCalls:
         except Exception as error:
             await self._back_off(case, error)
         else:
-            self._limit = min(self._limit + RECOVERY, self._settings.in_flight)
+            self._line.widen()
             self._unsaved.append(reply)
             self._settle(case, reply)
         if case.is_open:
@@ -95,7 +112,7 @@ class LiveCalls:
         request, payer = case.request, self._account.payer
         params, timeout = request.params(self._settings.provider), client.timeout_for(request.max_tokens)
         try:
-            message = await self._client.messages.create(**params, timeout=timeout)
+            message = await self._line.client.messages.create(**params, timeout=timeout)
         except Exception as error:
             if not client.is_about_one_request(str(error)):
                 raise
@@ -107,6 +124,6 @@ class LiveCalls:
         self._tries[case] += 1
         pause = client.pause_after(error, self._tries[case])
         if client.is_crowding(error):
-            self._limit = max(self._limit - 1, 1)
+            self._line.narrow()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._stopping.wait(), pause)

@@ -17,7 +17,8 @@ def merged(shards: Slates, signals: pl.DataFrame) -> tuple[Slates, pl.DataFrame]
     """Puts shards that were joined end to end back in time order, so that nothing depends on their size."""
     log = shards.log.with_columns(start=shards.groups.starts).sort(LOG_ORDER)
     slates = Slates(log.drop("start"), shards.catalogue)
-    return slates, signals[slates.groups.spread(log["start"].to_numpy()) + slates.groups.place]
+    rows = slates.groups.spread(log["start"].to_numpy()) + slates.groups.place
+    return slates, signals[rows] if signals.width else signals
 
 
 def click(slates: Slates, signals: pl.DataFrame, calibration: Calibration, seed: int) -> pl.DataFrame:

@@ -60,6 +60,7 @@ class Study:
             "protocol": "logged" if self.is_logged else "random",
             "days": [day.isoformat() for day in self.slates.select(DAY).to_series().unique().sort()],
             "users": self.slates["user_id"].n_unique(),
+            "daily_users": self.slates.group_by(DAY).agg(pl.col("user_id").n_unique())["user_id"].max(),
             "real_users": self.real["user_id"].n_unique(),
             "remembers": self.slates["remembers"].any(),
             "notes": self.notes,
