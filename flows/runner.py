@@ -1,5 +1,6 @@
 """Where mapped tasks run: on threads or, with `--dask`, on a cluster."""
 
+import gc
 import signal
 from contextlib import ExitStack
 from functools import cached_property
@@ -10,6 +11,9 @@ from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 
 from llmevalrec_core.arrays import one_blas_thread
 from llmevalrec_core.settings.base import RunSettings
+
+COLLECT_AFTER = 50_000
+"""New objects. At Python's default, calls in flight grow old and set off full collections, a tenth of a run's time."""
 
 
 def task_runner() -> Any:
@@ -40,6 +44,8 @@ class SettingsRunner(TaskRunner[Any]):
         # Importing Polars makes Ctrl-C wait for the end of any wait, and that for a batch can last a day.
         signal.siginterrupt(signal.SIGINT, True)
         self._stack.enter_context(one_blas_thread())
+        self._stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(COLLECT_AFTER)
         return self
 
     def __exit__(self, *failure: Any) -> None:

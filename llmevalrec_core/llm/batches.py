@@ -149,7 +149,7 @@ class Batches:
         for entry in await _retrying(download):
             key, result, payer = entry.custom_id, entry.result, payers.get(entry.custom_id, "")
             if result.type == "succeeded":
-                replies.append(Reply.of(result.message, key, record.models[key], payer, self._settings))
+                replies.append(Reply.of(result.message.to_dict(), key, record.models[key], payer, self._settings))
             elif result.type == "canceled":
                 problems.append("it was canceled")
             elif result.type == "errored" and client.is_about_one_request(result.error.error.message):

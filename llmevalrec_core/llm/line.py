@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sized
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Protocol
 
@@ -17,12 +17,16 @@ RECOVERY = 0.25
 
 
 class Caller(Protocol):
+    @property
+    def waiting(self) -> Sized:
+        """What it has yet to ask."""
+
     def next_call(self) -> asyncio.Task[None] | None:
         """Starts a call, if there is one that it may make now."""
 
 
 class Line:
-    """Callers are served in the order they came. So one is soon done, and computes while the others' calls are out."""
+    """The caller with least to ask goes first. So one is soon done, and computes while the others' calls are out."""
 
     client: "Client"
 
@@ -39,7 +43,7 @@ class Line:
         self._portal.call(function)
 
     def fill(self) -> None:
-        for caller in self.callers.copy():
+        for caller in sorted(self.callers, key=lambda caller: len(caller.waiting)):
             while self._in_flight < int(self._limit) and (call := caller.next_call()):
                 self._in_flight += 1
                 call.add_done_callback(self._free)

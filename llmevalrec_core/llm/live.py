@@ -1,6 +1,7 @@
 """One task's live calls, within its money."""
 
 import asyncio
+import json
 import threading
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
@@ -27,7 +28,7 @@ class LiveCalls:
         self, line: Line, settings: LLMSettings, account: Account, settle: Callable[[Case[Any], Reply], None]
     ) -> None:
         self._line, self._settings, self._account, self._settle = line, settings, account, settle
-        self._waiting: deque[Case[Any]] = deque()
+        self.waiting: deque[Case[Any]] = deque()
         self._running: dict[asyncio.Task[None], float] = {}
         self._held = 0.0
         self._tries: Counter[Case[Any]] = Counter()
@@ -37,7 +38,7 @@ class LiveCalls:
 
     def run(self, cases: Sequence[Case[Any]], cache: ReplyCache) -> None:
         """Ends when no case is open or the money is out. After an error it waits for what is in flight, and paid."""
-        self._waiting.extend(cases)
+        self.waiting.extend(cases)
         for model in {case.request.model for case in cases}:
             check_price(self._settings, model)
         self._line.run(self._join)
@@ -55,7 +56,7 @@ class LiveCalls:
         if not self._may_call():
             self._leave_if_done()
             return None
-        case = self._waiting.popleft()
+        case = self.waiting.popleft()
         call = asyncio.create_task(self._call(case))
         call.add_done_callback(self._end_call)
         self._running[call] = case.request.most(self._settings)
@@ -64,11 +65,11 @@ class LiveCalls:
 
     def _may_call(self) -> bool:
         account = self._account
-        if not self._waiting or self._stopping.is_set() or account.is_halted:
+        if not self.waiting or self._stopping.is_set() or account.is_halted:
             return False
         if account.on_trial and len(self._running) >= TRIAL_CALLS:
             return False
-        most = self._waiting[0].request.most(self._settings)
+        most = self.waiting[0].request.most(self._settings)
         return account.spent.cost_usd + self._held + most <= self._settings.max_cost + 1e-12
 
     def _join(self) -> None:
@@ -106,18 +107,19 @@ class LiveCalls:
             self._unsaved.append(reply)
             self._settle(case, reply)
         if case.is_open:
-            self._waiting.appendleft(case)
+            self.waiting.appendleft(case)
 
     async def _reply_to(self, case: Case[Any]) -> Reply:
         request, payer = case.request, self._account.payer
         params, timeout = request.params(self._settings.provider), client.timeout_for(request.max_tokens)
         try:
-            message = await self._line.client.messages.create(**params, timeout=timeout)
+            # Building the SDK's objects would take a sixth of a call's CPU.
+            response = await self._line.client.messages.with_raw_response.create(**params, timeout=timeout)
         except Exception as error:
             if not client.is_about_one_request(str(error)):
                 raise
             return Reply(request.key, payer, "a rejected request")
-        return Reply.of(message, request.key, request.model, payer, self._settings)
+        return Reply.of(json.loads(await response.read()), request.key, request.model, payer, self._settings)
 
     async def _back_off(self, case: Case[Any], error: Exception) -> None:
         """The call keeps its place while it waits, so that no other is sent in its stead."""

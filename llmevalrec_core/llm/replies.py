@@ -3,7 +3,7 @@
 import time
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Self
+from typing import Any, Self
 
 import polars as pl
 
@@ -12,9 +12,6 @@ from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.settings.llm import LLMSettings
 from llmevalrec_core.store import open_store
 from llmevalrec_core.store.segments import Segments
-
-if TYPE_CHECKING:
-    from anthropic.types import Message
 
 
 @dataclass(frozen=True)
@@ -31,13 +28,13 @@ class Reply:
     received: int = field(default_factory=time.time_ns)
 
     @classmethod
-    def of(cls, message: "Message", request: str, model: str, payer: str, settings: LLMSettings) -> Self:
-        used = message.usage
-        read, written = used.cache_read_input_tokens or 0, used.cache_creation_input_tokens or 0
-        prompt = used.input_tokens + read + written
-        text = "".join(block.text for block in message.content if block.type == "text")
-        cost = cost_of(settings, model, prompt, used.output_tokens, read, written)
-        return cls(request, payer, str(message.stop_reason), text, prompt, used.output_tokens, cost)
+    def of(cls, message: dict[str, Any], request: str, model: str, payer: str, settings: LLMSettings) -> Self:
+        used = message["usage"]
+        read, written = used.get("cache_read_input_tokens") or 0, used.get("cache_creation_input_tokens") or 0
+        prompt, output = used["input_tokens"] + read + written, used["output_tokens"]
+        text = "".join(block["text"] for block in message["content"] if block["type"] == "text")
+        cost = cost_of(settings, model, prompt, output, read, written)
+        return cls(request, payer, str(message["stop_reason"]), text, prompt, output, cost)
 
     @property
     def usage(self) -> Usage:
