@@ -1,6 +1,6 @@
 """The part of a flow in which readers are profiled, calibrated and simulated, day by day."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -52,29 +52,13 @@ class Readers:
             articles = _articles(stages.store, study, settings)
         return cls(stages, cast, Scene(cast.study, articles), settings.shard_size)
 
-    def simulate(self, seed: int, memory: Ref | None = None) -> Simulation:
-        """Calibrates and plays all days in one stage, in which no shard waits for another to finish its day.
-
-        `memory` has a table of that name, with the clicks of earlier nights.
-        """
-        study, real = self.scene.study, self._real_log()
-        calibration = Job(calibrate, self.scene, real.appraisals)
+    def simulate(self, seed: int, memory: Ref | None = None, serve: Serve | None = None) -> Simulation:
+        """`memory` has a table of that name, with the clicks of earlier nights."""
+        study = self.scene.study
         slates = recall_clicks(self.stages.store, Shard(study, "slates"), memory) if memory else study
-        shards = Shard.split(slates, "slates", study.facts["daily_users"], self.shard_size)
-        cohorts = [[shard] for shard in shards] if study.facts["remembers"] else [shards]
-        days = [day for cohort in cohorts for day in self._days(cohort, real, calibration, seed)]
-        (simulated,) = self.stages.run("Simulating", [Job(join_days, self.scene, days)])
-        return Simulation(self.scene, calibration.result, simulated, self.cast.facts)
-
-    def simulate_served(self, seed: int, serve: Serve) -> Simulation:
-        """The ranker learns from everyone's clicks, so each day is a stage."""
-        store, study, real = self.stages.store, self.scene.study, self.calibrate()
-        days: list[Ref] = []
-        for day in study.facts["days"]:
-            yesterday = days[-1] if days else None
-            slates = serve(recall_clicks(store, Shard(study, "slates", day=day), yesterday), days)
-            days.append(close_day(store, self.scene, self.appraise(day, slates, "slates"), real, seed, yesterday))
-        return Simulation(self.scene, real, join_days(store, self.scene, days), self.cast.facts)
+        if self.cast.asks_claude and not serve:
+            return self._shard_by_shard(slates, seed)
+        return self._day_by_day(slates, seed, serve)
 
     def calibrate(self) -> Ref:
         """The real log with held-out probabilities, and the calibration."""
@@ -85,20 +69,34 @@ class Readers:
         shards = Shard.split(source, table, source.facts["users"], self.shard_size)
         return self.stages.run(title, self._read(shards).appraisals)
 
+    def _day_by_day(self, slates: Ref, seed: int, serve: Serve | None) -> Simulation:
+        """A stage for each day. It takes the fewest tasks, and lets a ranker learn from everyone's clicks."""
+        store, study, real = self.stages.store, self.scene.study, self.calibrate()
+        days: list[Ref] = []
+        for day in study.facts["days"]:
+            memory = days[-1] if days and study.facts["remembers"] else None
+            today = recall_clicks(store, Shard(slates, "slates", day=day), memory)
+            appraised = self.appraise(day, serve(today, days) if serve else today, "slates")
+            days.append(close_day(store, self.scene, appraised, real, seed, memory))
+        return Simulation(self.scene, real, join_days(store, self.scene, days), self.cast.facts)
+
+    def _shard_by_shard(self, slates: Ref, seed: int) -> Simulation:
+        """One stage, in which no shard waits for another's day to end. So calls stay in flight all the time."""
+        study, real = self.scene.study, self._real_log()
+        calibration, days = Job(calibrate, self.scene, real.appraisals), list[Job]()
+        for shard in Shard.split(slates, "slates", study.facts["daily_users"], self.shard_size):
+            reading, memory = real, None
+            for day in study.facts["days"]:
+                # A profile lasts for days, and the real log may hold these very impressions.
+                reading = self._read([shard.on(day)], memory, after=Reading(reading.profiles, real.appraisals))
+                days.append(Job(close_day, self.scene, reading.appraisals, calibration, seed, memory))
+                memory = days[-1] if study.facts["remembers"] else None
+        (simulated,) = self.stages.run("Simulating", [Job(join_days, self.scene, days)])
+        return Simulation(self.scene, calibration.result, simulated, self.cast.facts)
+
     def _real_log(self) -> Reading:
         study = self.scene.study
         return self._read(Shard.split(study, "real", study.facts["real_users"], self.shard_size))
-
-    def _days(self, shards: list[Shard], real: Reading, calibration: Job, seed: int) -> Iterator[Job]:
-        study, earlier, memory = self.scene.study, real, None
-        for day in study.facts["days"]:
-            # A profile lasts for days, and the real log may hold these very impressions.
-            earlier = self._read(
-                [shard.on(day) for shard in shards], memory, Reading(earlier.profiles, real.appraisals)
-            )
-            clicks = Job(close_day, self.scene, earlier.appraisals, calibration, seed, memory)
-            memory = clicks if study.facts["remembers"] else None
-            yield clicks
 
     def _read(self, shards: list[Shard], memory: Job | None = None, after: Reading = NOTHING) -> Reading:
         scene, cast, is_real = self.scene, self.cast, shards[0].table == "real"

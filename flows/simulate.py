@@ -43,6 +43,6 @@ def _simulated(readers: Readers, settings: SimulateSettings) -> Simulation:
     with post.server() as server:
         serve = partial(serve_slates, settings.store, post, settings.slate_size, server=server)
         try:
-            return readers.simulate_served(settings.seed, serve)
+            return readers.simulate(settings.seed, serve=serve)
         except RankerError as error:
             raise RankerError(f"{post.spec.name} could not serve the slates. {error}") from error

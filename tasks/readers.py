@@ -63,7 +63,8 @@ def blank_articles(store: str, study: Ref) -> Result:
 
 @step("Recall clicks for {shard}")
 def recall_clicks(store: str, shard: Shard, memory: Ref | None) -> Result:
-    return Result({"slates": shard.log(memory)})
+    slates = shard.log(memory)
+    return Result({"slates": slates}, {"users": slates["user_id"].n_unique()})
 
 
 @step("Profile {shard}")
