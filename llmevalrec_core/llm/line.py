@@ -2,10 +2,12 @@
 
 import asyncio
 import threading
-from collections import Counter
-from collections.abc import Callable, Iterator, Sized
+from collections import Counter, OrderedDict
+from collections.abc import Awaitable, Callable, Iterator, Sized
 from contextlib import ExitStack, contextmanager
 from typing import TYPE_CHECKING, Protocol
+
+from llmevalrec_core.llm.replies import Reply
 
 if TYPE_CHECKING:
     from anyio.from_thread import BlockingPortal
@@ -14,6 +16,8 @@ if TYPE_CHECKING:
 
 RECOVERY = 0.25
 """The limit falls by one for a 429 and rises by this for a reply. Stray 429s, up to one call in five, leave it be."""
+REMEMBERED = 20_000
+"""Replies. The cache had older ones by the time that the running tasks looked."""
 
 
 class Caller(Protocol):
@@ -33,6 +37,7 @@ class Line:
     def __init__(self, provider: str, in_flight: int) -> None:
         self.callers: list[Caller] = []
         self._provider, self._most, self._limit, self._in_flight = provider, in_flight, float(in_flight), 0
+        self._asked: OrderedDict[str, asyncio.Future[Reply]] = OrderedDict()
         self._portal: BlockingPortal | None = None
         self._connecting, self._connection = threading.Lock(), ExitStack()
 
@@ -47,6 +52,18 @@ class Line:
             while self._in_flight < int(self._limit) and (call := caller.next_call()):
                 self._in_flight += 1
                 call.add_done_callback(self._free)
+
+    async def once(self, request: str, ask: Callable[[], Awaitable[Reply]]) -> Reply:
+        """Tasks that run side by side may have the same question. One pays, and all get its reply."""
+        if request not in self._asked:
+            self._asked[request] = asyncio.ensure_future(ask())
+            if len(self._asked) > REMEMBERED:
+                self._asked.popitem(last=False)
+        try:
+            return await self._asked[request]
+        except Exception:
+            self._asked.pop(request, None)
+            raise
 
     def narrow(self) -> None:
         self._limit = max(self._limit - 1, 1)

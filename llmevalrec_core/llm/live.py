@@ -6,6 +6,7 @@ import threading
 from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from llmevalrec_core.llm import client
@@ -98,8 +99,9 @@ class LiveCalls:
         self._leave_if_done()
 
     async def _call(self, case: Case[Any]) -> None:
+        ask = partial(self._reply_to, case)
         try:
-            reply = await self._reply_to(case)
+            reply = await (ask() if case.request.heard else self._line.once(case.request.key, ask))
         except Exception as error:
             await self._back_off(case, error)
         else:

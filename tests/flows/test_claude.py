@@ -11,6 +11,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from llmevalrec_core import api
 from tests.support.replies import plausible_reply
 from tests.support.servers import OFFLINE
 
@@ -43,7 +44,20 @@ def test_a_dry_run_plans_the_run_and_a_batch_gives_the_same_for_half(cli, claude
     batched = cli(f"{LOGGED} --batch --store other --out batched").summary
     assert result(batched, "batched") == result(live)
     assert 0.5 < batched["llm"]["cost_usd"] / live["llm"]["cost_usd"] < 0.55
-    assert len(claude.batches) <= 4
+    assert len(claude.batches) == 2
+
+
+def test_readers_remember_alike_in_any_shards_in_batches_and_in_a_notebook(cli, claude):
+    summary, calls = cli(RANDOM).summary, len(claude.requests)
+    assert len({json.dumps(request) for request in claude.requests}) == calls
+
+    assert result(cli(f"{RANDOM} --shard-size 7 --out seven").summary, "seven") == result(summary)
+    assert result(cli(f"{RANDOM} --batch --store other --out batched").summary, "batched") == result(summary)
+    assert len(claude.batches) <= 2 * 3
+    options = {"agent": "claude", "ranker": ["similarity"], "users": 60, "days": 3, "slate_size": 6}
+    local = api.simulate(news="news.csv", clicks="clicks.csv", **options).clicks
+    assert local.rows() == pl.read_parquet("results/clicks.parquet", columns=local.columns).rows()
+    assert len(claude.requests) == 2 * calls
 
 
 @pytest.mark.slow

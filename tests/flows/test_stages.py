@@ -3,14 +3,18 @@ import signal
 import threading
 import time
 from dataclasses import asdict
+from functools import reduce
 
 import pytest
 from prefect import flow
 
+from flows.jobs import Job
 from flows.runner import task_runner
 from flows.stages import Stages
 from llmevalrec_core.errors import ModelError
 from llmevalrec_core.llm.door import Door
+from llmevalrec_core.llm.replies import ReplyCache
+from llmevalrec_core.llm.requests import Request
 from llmevalrec_core.settings.llm import LLMSettings
 from llmevalrec_core.store.results import Result
 from tasks.step import step
@@ -38,6 +42,30 @@ def double_anew(store, count, *, llm):
     return Result(facts={"llm": asdict(door.usage), "numbers": []})
 
 
+@step("Go on doubling")
+def double_again(store, earlier, *, llm):
+    door = Door(store, llm)
+    numbers = door.ask(doubling(earlier.facts["numbers"]))
+    return Result(facts={"llm": asdict(door.usage), "numbers": numbers})
+
+
+@step("Begin")
+def begin(store, numbers):
+    return Result(facts={"numbers": list(numbers)})
+
+
+@step("Begin once another chain has ended")
+def begin_late(store, calls):
+    deadline = time.monotonic() + 20
+    while ReplyCache(store).find(calls) == [] and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return Result(facts={"numbers": [len(ReplyCache(store).find(calls))]})
+
+
+def chain(first, length):
+    return reduce(lambda job, _: Job(double_again, job), range(length), first)
+
+
 @pytest.fixture
 def run(prefect_api, claude, tmp_path):
     def run(items=UNEVEN, task=double_twice, **settings):
@@ -45,7 +73,8 @@ def run(prefect_api, claude, tmp_path):
 
         @flow(task_runner=task_runner(), persist_result=False)
         def one_stage():
-            return [result.facts["numbers"] for result in stages.map("Doubling", task, items)]
+            jobs = [item if isinstance(item, Job) else Job(task, item) for item in items]
+            return [result.facts["numbers"] for result in stages.run("Doubling", jobs)]
 
         return one_stage()
 
@@ -99,6 +128,51 @@ def test_the_limit_on_calls_in_flight_is_for_all_tasks(run, claude):
     run([range(first, first + 2) for first in range(100, 600, 100)], in_flight=3)
 
     assert 1 < claude.most_in_flight <= 3
+
+
+def test_a_task_takes_the_calls_in_flight_that_the_others_leave(run, claude):
+    claude.latency = 0.1
+    run(in_flight=12)
+
+    assert claude.most_in_flight == 12
+
+
+def test_tasks_that_have_the_same_question_pay_once_and_get_the_same_answer(run, claude):
+    claude.respond, claude.latency = lambda _: {"double": 1000 + len(claude.requests)}, 0.1
+    forwards, backwards = run([range(20), range(19, -1, -1)])
+
+    assert forwards == backwards[::-1]
+    assert run.stages.usage.calls == run.stages.usage.cached == len(claude.requests) == 40
+
+
+def test_a_chain_does_not_wait_for_another(run):
+    last_of_the_first = [Request.of(*doubling([12])).key]
+
+    assert run([chain(Job(begin, [3]), 3), chain(Job(begin_late, last_of_the_first), 3)]) == [[24], [8]]
+
+
+@pytest.mark.parametrize("batch", [False, True])
+def test_chains_stop_at_the_cap_and_finish_on_a_budget_that_only_just_fits(run, claude, tmp_path, batch):
+    def chains():
+        return [chain(Job(begin, numbers), 2) for numbers in UNEVEN]
+
+    run(chains(), batch=batch)
+    price = run.stages.usage.cost_usd
+    shutil.rmtree(tmp_path)
+
+    with pytest.raises(ModelError, match="--max-cost"):
+        run(chains(), batch=batch, max_cost=price / 2)
+    spent = run.stages.usage.cost_usd
+    assert 0.4 * price < spent <= price / 2
+    assert run(chains(), batch=batch, max_cost=1.05 * price - spent) == FOURFOLD
+    assert len(claude.requests) == 2 * CALLS
+
+
+def test_failures_end_a_long_chain_early(run, claude):
+    claude.respond = lambda request: "No." if number_of(request) in (1, 3, 5) else double(request)
+
+    with pytest.raises(ModelError, match="3 of 60 questions"):
+        run([chain(Job(begin, UNEVEN[0]), 20)])
 
 
 def test_failures_are_counted_over_all_tasks_and_are_asked_again_after_the_run_has_failed(run, claude):
