@@ -10,7 +10,7 @@ from llmevalrec_core.nights.cumulative import Tally, accumulate
 
 SHOWN = 60
 """Nights in the trend. The cumulative verdict counts all."""
-FIGURE = ["value", "low", "high", "verdict"]
+FIGURE = ["value", "low", "high", "verdict", "basis"]
 
 
 class Contest(BaseModel):

@@ -11,6 +11,8 @@ from llmevalrec_core.report import charts
 from llmevalrec_core.report.simulation import simulation_page, verdict_markdown
 from llmevalrec_core.report.words import METRIC_NAMES, answer, as_markdown_text
 
+POINT = pl.Schema({"value": pl.Float64, "low": pl.Float64, "high": pl.Float64, "basis": pl.String})
+
 
 def current(summary: dict[str, Any]) -> list[dict[str, Any]]:
     """The cumulative verdicts on the versions that ran that night."""
@@ -45,18 +47,24 @@ def _trend(standing: dict[str, Any]) -> charts.Chart:
     days = [date.fromisoformat(point["date"]) for point in standing["trend"]]
     steps = np.array([(day - days[0]).days for day in days])
     night, overall = (
-        np.array([[point[kind][end] for end in ("value", "low", "high")] for point in standing["trend"]], float).T
-        for kind in ("night", "cumulative")
+        pl.DataFrame([point[kind] for point in standing["trend"]], POINT) for kind in ("night", "cumulative")
     )
+    # An uncorrected figure can lie far out on the wrong side, so it must not look like the others.
+    is_corrected = pl.col("basis") == "corrected"
+    overall = overall.select(pl.when(is_corrected).then(pl.col("value", "low", "high")))
+    kinds = {"Each night": (is_corrected, charts.GREY, "-"), "Simulated readers only": (~is_corrected, "white", ":")}
     colour = charts.VERDICT_COLOURS.get(standing["verdict"], charts.PALETTE[0])
     with charts.drawing() as chart:
         axes = chart.axes
         axes.axhline(0, color=charts.GREY, linewidth=1, linestyle=":")
-        axes.vlines(steps, night[1], night[2], color=charts.GREY, linewidth=1)
-        axes.plot(steps, night[0], "o", color=charts.GREY, markersize=4, label="Each night")
-        axes.plot(steps, overall[0], color=colour, linewidth=2, label="All nights so far")
-        axes.set_ylim(axes.get_ylim())  # The first mornings' band is far wider than all else.
-        axes.fill_between(steps, overall[1], overall[2], color=colour, alpha=0.15, linewidth=0)
+        for label, (kind, fill, style) in kinds.items():
+            if (own := night.with_columns(step=steps).filter(kind)).height:
+                axes.vlines(own["step"], own["low"], own["high"], color=charts.GREY, linewidth=1, linestyle=style)
+                axes.plot(own["step"], own["value"], "o", color=charts.GREY, mfc=fill, markersize=4, label=label)
+        if overall["value"].count():
+            axes.plot(steps, overall["value"], ".-", color=colour, linewidth=2, label="All nights so far")
+            axes.set_ylim(axes.get_ylim())  # The first mornings' band is far wider than all else.
+            axes.fill_between(steps, overall["low"], overall["high"], color=colour, alpha=0.15, linewidth=0)
         every = 1 + len(days) // 8
         axes.set_xticks(steps[::every], [f"{day:%b} {day.day}" for day in days[::every]])
         axes.set(ylabel=f"Difference in {METRIC_NAMES[standing['metric']]}")

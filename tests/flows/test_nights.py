@@ -41,7 +41,8 @@ def test_the_next_night_catches_up_and_a_backfill_gives_the_same(cli, events):
     assert [point["date"] for point in standing["trend"]] == [str(day) for day in DAYS[:3]]
     assert (standing["verdict"], standing["basis"], standing["real_days"]) == ("worse", "corrected", 2)
     assert json.loads(Path("results/summary.json").read_text()) == published(2) == night
-    assert "All nights so far" in Path("results/report.html").read_text()
+    assert [point["night"]["basis"] for point in standing["trend"]] == ["simulated", "corrected", "corrected"]
+    assert all(words in Path("results/report.html").read_text() for words in ("All nights so far", "Simulated readers"))
     assert dict(events)["llmevalrec.verdict.worse"]["message"] == "poor is worse than good, over 3 nights."
 
     assert cli(f"{BACKFILL} {span(0, 2)} --store other --out filled").summary["days"] == {

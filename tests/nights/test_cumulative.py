@@ -9,7 +9,16 @@ from llmevalrec_core.nights.cumulative import GROUPS, Tally, accumulate
 from llmevalrec_core.nights.trend import Contest, standings
 
 FIRST, MORNINGS, SPREAD, DRIFT = date(2024, 3, 4), 30, 0.3, 0.045 * 0.3
-NIGHT = {"ranker": "b", "baseline": "a", "metric": "auc", "value": 0.1, "low": 0.0, "high": 0.2, "verdict": "undecided"}
+NIGHT = {
+    "ranker": "b",
+    "baseline": "a",
+    "metric": "auc",
+    "value": 0.1,
+    "low": 0.0,
+    "high": 0.2,
+    "verdict": "undecided",
+    "basis": "simulated",
+}
 
 
 def tallies(seed, difference=0.0, users=0.0, drift=DRIFT, size=200):
