@@ -15,7 +15,7 @@ class RunsSettings(StoreSettings):
 class PruneSettings(StoreSettings):
     older_than: float = Field(ge=0, le=36_500)
     """Age in days past which cached results, embeddings and records of runs go."""
-    also: list[Literal["replies", "readers", "catalogue", "nights"]] = []
-    """What cannot be had again for free: paid replies, readers' memory, past news, the cumulative evidence."""
+    also: list[Literal["replies", "turns", "readers", "catalogue", "nights"]] = []
+    """What cannot be had again for free: paid replies, systems' turns, readers' memory, past news, nights' evidence."""
     dry_run: bool = False
     """Count what would go, and remove nothing."""

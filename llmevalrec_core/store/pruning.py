@@ -15,6 +15,7 @@ UNITS = {
     "embeddings": r"[0-9a-f]{32}/v\d+/(?:keys|rows)/(.+)",
     "runs": r"(\d{8}T.+)",
     "replies": r".*/(?:keys|rows)/(.+)",
+    "turns": r"([0-9a-f]{32})/v\d+/",
     "readers": r"v\d+/([^/]+)/",
     "catalogue": r"(v\d+/.+)",
     "nights": r"(v\d+/.+)",

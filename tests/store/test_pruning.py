@@ -13,6 +13,7 @@ CHEAP = [
 ]
 PRECIOUS = {
     "replies": "replies/v1/rows/0-a.parquet",
+    "turns": f"turns/{HASH}/v1/rows/0-a.parquet",
     "readers": f"readers/v1/{HASH}/memory.parquet",
     "catalogue": f"catalogue/v1/{HASH}/2024-03-04/a.parquet",
     "nights": "nights/v1/front/2024-03-04.json",
