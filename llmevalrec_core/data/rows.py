@@ -125,7 +125,7 @@ def _read_csv(file: File, known: list[str], fewest: int) -> pl.DataFrame:
     rows = _located(file, rows, first=skip + 2)
     cause = f"more fields than the header's {len(names)}. Put text that holds {separator!r} in quotes"
     reject(rows, pl.col("_overflow").str.contains(r"\S"), cause)
-    filled = pl.any_horizontal(pl.exclude(ORIGIN).str.contains(r"\S"))
+    filled = pl.any_horizontal(pl.exclude(ORIGIN).str.contains(r"[^\s`]"))  # Backticks close a pasted code block.
     return rows.drop("_overflow").filter(filled)
 
 

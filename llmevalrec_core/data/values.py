@@ -7,6 +7,8 @@ from llmevalrec_core.data.tables import IDS
 
 ABSENT = ["", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"]
 FLAGS = {"true": 1, "t": 1, "yes": 1, "y": 1, "false": 0, "f": 0, "no": 0, "n": 0}
+WHOLE = r"^(\d+)\.0$"
+"""pandas writes whole numbers as 12.0 once a column has a gap."""
 
 
 def as_text(rows: pl.DataFrame, name: str) -> pl.Expr:
@@ -67,5 +69,4 @@ def numbers(rows: pl.DataFrame, name: str) -> pl.Series:
 
 
 def _whole(text: pl.Expr) -> pl.Expr:
-    """pandas writes whole numbers as 12.0 once a column has a gap."""
-    return text.str.replace(r"^(\d+)\.0$", "$1")
+    return text.str.replace(WHOLE, "$1")

@@ -1,10 +1,12 @@
 """Reads dialogues: chat-style JSON Lines, and CRSArena-Eval."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any
 
 from pydantic import AliasChoices, BeforeValidator, Field, field_validator, model_validator
 
+from llmevalrec_core.data.values import WHOLE
 from llmevalrec_core.dialogue.dialogues import Dialogue, Record, Role, Turn
 from llmevalrec_core.dialogue.documents import checking, read_entries
 from llmevalrec_core.dialogue.factors import SCORES
@@ -69,6 +71,11 @@ class _Chat(Record):
     targets: Names | None = Field(default=None, validation_alias=AliasChoices("targets", "target"))
     ratings: dict[str, float | None] | None = None
     persuasiveness: float | None = None
+
+    @field_validator("id", "user")
+    @classmethod
+    def _as_in_tables(cls, name: str | None) -> str | None:
+        return name and re.sub(WHOLE, r"\1", name)
 
     @field_validator("ratings")
     @classmethod

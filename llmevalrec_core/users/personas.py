@@ -97,7 +97,7 @@ def _rows(file: File, layout: Layout) -> pl.DataFrame:
     """A table; or, in a .txt file with no header, a persona on each line."""
     fields = {field.strip(' "') for field in re.split(f"[{SEPARATORS}\n]", "".join(opening_lines(file)).lower())}
     if file.name.lower().endswith(".txt") and any(fields) and "interests" not in fields:
-        return read_lines(file).rename({"line": "interests"})
+        return read_lines(file).filter(~pl.col("line").str.starts_with("```")).rename({"line": "interests"})
     return read_table(file, [*PERSONAS, "name"], layout.columns, fewest=1)
 
 

@@ -29,6 +29,12 @@ def test_a_chat_log_keeps_what_the_person_saw(tmp_path):
     assert (read.id, read.user, read.targets, read.ratings) == ("12", "12", ["8"], {"overall": 3})
 
 
+def test_an_id_that_pandas_wrote_as_a_float_is_the_whole_number(tmp_path):
+    (read,) = read_dialogues(write_lines(tmp_path / "d.jsonl", [{"id": 12.0, "user": 7.0, "messages": HELLO}]))
+
+    assert (read.id, read.user) == ("12", "7")
+
+
 def test_tool_blocks_in_anthropics_layout_are_no_empty_turns(tmp_path):
     call = {"role": "assistant", "content": [{"type": "thinking", "thinking": "Hm."}, {"type": "tool_use", "id": "t"}]}
     result = {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "t", "content": "[7, 8]"}]}
