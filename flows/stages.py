@@ -50,8 +50,11 @@ class Stages:
     """The requests that a dry run has counted."""
 
     def __post_init__(self) -> None:
+        models = set(dict(self.settings.models).values())
+        for model in sorted(self.settings.prices.keys() - models):
+            stderr.print(f"--prices names {model}, which is none of this run's models: {', '.join(sorted(models))}.")
         # The price list is slow to load, and has the default models.
-        for model in set(dict(self.settings.models).values()) - set(dict(Models()).values()):
+        for model in models - set(dict(Models()).values()):
             check_price(self.settings, model)
 
     def map(self, title: str, step: Task[..., Ref], items: Sequence[object], *shared: object) -> list[Ref]:

@@ -101,6 +101,12 @@ def test_uneven_tasks_finish_on_a_budget_that_only_just_fits(run, claude, tmp_pa
     assert plan.questions == usage.questions
 
 
+def test_a_price_for_a_model_that_is_not_used_is_pointed_out(tmp_path, capsys):
+    Stages(str(tmp_path), LLMSettings(prices={"claude-hiaku-5-5": "1/5", "claude-sonnet-5-6": "3/15"}))
+
+    assert capsys.readouterr().err.count("--prices names") == 1
+
+
 def test_the_cap_holds_across_tasks_and_a_rerun_goes_on(run, claude):
     with pytest.raises(ModelError, match=r"--max-cost 0\.005"):
         run(max_cost=0.005)
