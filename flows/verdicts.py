@@ -7,7 +7,7 @@ from flows.stages import gather
 from llmevalrec_core.errors import IncompleteRun, RankerError
 from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.rankers.scoring import version_of
-from llmevalrec_core.report.words import answer, trust_notes
+from llmevalrec_core.report.words import introduced
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.simulate import ComparisonSettings
 from llmevalrec_core.settings.verdicts import VerdictSettings
@@ -45,15 +45,8 @@ def evaluate(
     results, baseline = measure_rankers(simulation, scores), next(iter(scores))
     figures = judge_rankers(store, simulation, results, baseline, VerdictSettings.within(settings), settings.seed).facts
     rankers = {name: figures["rankers"].get(name) or {"error": str(result)} for name, result in scores.items()}
-    summary = figures | {"rankers": rankers, "llm": asdict(usage)}
-    return {
-        "answer": answer(summary),
-        **simulation.facts,
-        "metric": settings.metric,
-        **{name: study[name] for name in ("protocol", "days", "users")},
-        "notes": [*filter(None, [settings.note]), *study["notes"], *trust_notes(figures["trust"])],
-        **summary,
-    }
+    figures = simulation.facts | figures | {"rankers": rankers, "llm": asdict(usage)}
+    return introduced(figures, study, settings.metric, settings.note)
 
 
 def require_all_rankers(summary: dict[str, Any]) -> dict[str, Any]:

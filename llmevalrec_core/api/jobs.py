@@ -15,7 +15,7 @@ from llmevalrec_core.evaluation.evidence import Outcomes
 from llmevalrec_core.evaluation.summary import Contestant, Trial, count_impressions, summarize
 from llmevalrec_core.rankers.exams import Scores, examine
 from llmevalrec_core.rankers.scoring import is_file, score_with
-from llmevalrec_core.report.words import answer, trust_notes
+from llmevalrec_core.report.words import introduced
 from llmevalrec_core.settings.abtest import ABTestSettings
 from llmevalrec_core.settings.rankers import RankerSpec
 from llmevalrec_core.settings.simulate import SimulateSettings
@@ -44,15 +44,12 @@ def compare_rankers(readers: LocalReaders, lineup: Lineup, settings: SimulateSet
     trial = Trial(simulated, Outcomes(readers.real), grades, world.study.is_logged)
     summary = summarize(trial, contestants, next(iter(scores)), settings, settings.seed)
     summary["rankers"] = {name: summary["rankers"].get(name) or {"error": str(own)} for name, own in scores.items()}
-    study = world.study.facts()
-    summary |= {name: study[name] for name in ("protocol", "days", "users")} | {
-        "impressions": count_impressions(world.study.slates, simulated),
-        "notes": [*filter(None, [settings.note]), *study["notes"], *trust_notes(summary["trust"])],
-    }
+    summary |= {"impressions": count_impressions(world.study.slates, simulated), **readers.facts}
+    summary = introduced(summary, world.study.facts(), settings.metric, settings.note)
     summary = as_served(summary, settings.server.name) if settings.server else summary
     lists = {"article_id": "candidates", "probability": "probability", "clicked": "clicked"}
     clicks = log.select("impression_id", "user_id", **lists, time="time", scored="scored").explode(*lists)
-    return Results({"answer": answer(summary), "metric": settings.metric, **summary, **readers.facts}, clicks)
+    return Results(summary, clicks)
 
 
 def compare_arms(readers: LocalReaders, lineup: Lineup, settings: ABTestSettings) -> Results:

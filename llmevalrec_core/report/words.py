@@ -60,7 +60,18 @@ def remark(comparison: dict[str, Any]) -> str:
     return str(comparison.get("reason", ""))
 
 
-def trust_notes(trust: dict[str, Any]) -> list[str]:
+def introduced(figures: dict[str, Any], study: dict[str, Any], metric: str, note: str | None) -> dict[str, Any]:
+    """A simulation's summary: the answer, what was simulated, and then the figures."""
+    return {
+        "answer": answer(figures),
+        "metric": metric,
+        **{name: study[name] for name in ("protocol", "days", "users")},
+        "notes": [*filter(None, [note]), *study["notes"], *_trust_notes(figures["trust"])],
+        **figures,
+    }
+
+
+def _trust_notes(trust: dict[str, Any]) -> list[str]:
     if trust["passed"] is None and trust["impressions"]:
         return ["Too few users of the real log have a click to check the agent or correct its figures."]
     if trust["passed"] is False:

@@ -2,12 +2,12 @@
 
 import re
 from collections import Counter
-from datetime import datetime
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, PlainSerializer, field_validator, model_validator
 
 from llmevalrec_core.settings.base import Settings
+from llmevalrec_core.settings.verdicts import TrainingSettings
 
 HIDDEN = "(hidden)"
 _URL = r"https?://"
@@ -87,11 +87,8 @@ class RankerSettings(Settings):
         return RankerSpec(name=name, source=source)
 
 
-class LineupSettings(RankerOptions, RankerSettings):
+class LineupSettings(TrainingSettings, RankerOptions, RankerSettings):
     """Rankers that are run here, and not merely read from files."""
-
-    trained_until: dict[str, datetime] = {}
-    """NAME=TIME: the ranker was trained on clicks before TIME, so it is not judged on them."""
 
     @model_validator(mode="after")
     def _trained_rankers_exist(self) -> Self:

@@ -22,7 +22,7 @@ class ReaderSettings(LLMSettings):
     embedder: str = DEFAULT_EMBEDDER
     """Sentence embedding model: one that fastembed lists, or a Hugging Face name with onnx/model.onnx."""
     shard_size: int = Field(250, ge=1)
-    """Users in a task. Results do not depend on it."""
+    """Users in a task, on the busiest day. Results do not depend on it."""
 
     @model_validator(mode="after")
     def _prompt_has_a_use(self) -> Self:

@@ -15,8 +15,11 @@ class MetricSettings(Settings):
     """The metric that verdicts are about."""
 
 
-class VerdictSettings(MetricSettings):
+class TrainingSettings(Settings):
     trained_until: dict[str, datetime] = {}
     """NAME=TIME: the ranker was trained on clicks before TIME, so it is not judged on them."""
+
+
+class VerdictSettings(TrainingSettings, MetricSettings):
     position_bias: float | None = Field(None, ge=0, le=3)
     """The power by which attention falls with display position, if you have measured it. By default it is fitted."""
