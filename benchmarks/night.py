@@ -95,6 +95,12 @@ def task_per_call(requests, folder):
         literal()
 
 
+def drain_prefect():
+    from flows.server import send_the_rest
+
+    send_the_rest()
+
+
 def timed(title, work):
     start = time.perf_counter()
     work()
@@ -114,6 +120,7 @@ def main():
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         if "PREFECT_API_URL" not in os.environ:
             os.environ["PREFECT_API_URL"] = stack.enter_context(prefect_server(folder / "prefect"))
+        stack.callback(drain_prefect)
         seen = stack.enter_context(standin_apart())
         seconds = {"ours": timed("LLMEvalRec", our_run(folder, options.users, options.days))}
         requests, most = seen()
