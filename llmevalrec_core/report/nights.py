@@ -51,7 +51,7 @@ def _trend(standing: dict[str, Any]) -> charts.Chart:
     )
     # An uncorrected figure can lie far out on the wrong side, so it must not look like the others.
     is_corrected = pl.col("basis") == "corrected"
-    overall = overall.select(pl.when(is_corrected).then(pl.col("value", "low", "high")))
+    overall = overall.select(pl.when(pl.col("basis") == standing["basis"]).then(pl.col("value", "low", "high")))
     kinds = {"Each night": (is_corrected, charts.GREY, "-"), "Simulated readers only": (~is_corrected, "white", ":")}
     colour = charts.VERDICT_COLOURS.get(standing["verdict"], charts.PALETTE[0])
     with charts.drawing() as chart:
@@ -61,10 +61,9 @@ def _trend(standing: dict[str, Any]) -> charts.Chart:
             if (own := night.with_columns(step=steps).filter(kind)).height:
                 axes.vlines(own["step"], own["low"], own["high"], color=charts.GREY, linewidth=1, linestyle=style)
                 axes.plot(own["step"], own["value"], "o", color=charts.GREY, mfc=fill, markersize=4, label=label)
-        if overall["value"].count():
-            axes.plot(steps, overall["value"], ".-", color=colour, linewidth=2, label="All nights so far")
-            axes.set_ylim(axes.get_ylim())  # The first mornings' band is far wider than all else.
-            axes.fill_between(steps, overall["low"], overall["high"], color=colour, alpha=0.15, linewidth=0)
+        axes.plot(steps, overall["value"], ".-", color=colour, linewidth=2, label="All nights so far")
+        axes.set_ylim(axes.get_ylim())  # The first mornings' band is far wider than all else.
+        axes.fill_between(steps, overall["low"], overall["high"], color=colour, alpha=0.15, linewidth=0)
         every = 1 + len(days) // 8
         axes.set_xticks(steps[::every], [f"{day:%b} {day.day}" for day in days[::every]])
         axes.set(ylabel=f"Difference in {METRIC_NAMES[standing['metric']]}")
