@@ -1,7 +1,7 @@
 """Steps that have yet to run, and the order in which they can."""
 
 import inspect
-from collections import Counter
+from collections import Counter, deque
 from collections.abc import Iterable, Sequence
 from graphlib import TopologicalSorter
 from statistics import median_high
@@ -34,11 +34,11 @@ class Job:
 def prerequisites(jobs: Iterable[Job], is_batch: bool) -> dict[Job, list[Job]]:
     """What each of these jobs waits for, and each of those. A batch asks nothing twice, so it needs no `after`."""
     graph: dict[Job, list[Job]] = {}
-    unseen = list(jobs)[::-1]
+    unseen = deque(jobs)
     while unseen:
-        if (job := unseen.pop()) not in graph:
+        if (job := unseen.popleft()) not in graph:
             graph[job] = job.inputs if is_batch else [*job.inputs, *job.after]
-            unseen += graph[job][::-1]
+            unseen += graph[job]
     return graph
 
 

@@ -1,6 +1,6 @@
 """The part of a flow in which readers are profiled, calibrated and simulated, day by day."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
@@ -33,9 +33,6 @@ class Reading(NamedTuple):
 
     profiles: list[Job]
     appraisals: list[Job]
-
-
-NOTHING = Reading([], [])
 
 
 @dataclass(frozen=True)
@@ -85,11 +82,11 @@ class Readers:
         study, real = self.scene.study, self._real_log()
         calibration, days = Job(calibrate, self.scene, real.appraisals), list[Job]()
         for shard in Shard.split(slates, "slates", study.facts["daily_users"], self.shard_size):
-            reading, memory = real, None
+            profiles, memory = real.profiles, None
             for day in study.facts["days"]:
                 # A profile lasts for days, and the real log may hold these very impressions.
-                reading = self._read([shard.on(day)], memory, after=Reading(reading.profiles, real.appraisals))
-                days.append(Job(close_day, self.scene, reading.appraisals, calibration, seed, memory))
+                profiles, appraisals = self._read([shard.on(day)], memory, profiles, real.appraisals)
+                days.append(Job(close_day, self.scene, appraisals, calibration, seed, memory))
                 memory = days[-1] if study.facts["remembers"] else None
         (simulated,) = self.stages.run("Simulating", [Job(join_days, self.scene, days)])
         return Simulation(self.scene, calibration.result, simulated, self.cast.facts)
@@ -98,10 +95,17 @@ class Readers:
         study = self.scene.study
         return self._read(Shard.split(study, "real", study.facts["real_users"], self.shard_size))
 
-    def _read(self, shards: list[Shard], memory: Job | None = None, after: Reading = NOTHING) -> Reading:
+    def _read(
+        self,
+        shards: list[Shard],
+        memory: Job | None = None,
+        profiled: Sequence[Job] = (),
+        appraised: Sequence[Job] = (),
+    ) -> Reading:
+        """`profiled` and `appraised` are earlier jobs whose replies these may use."""
         scene, cast, is_real = self.scene, self.cast, shards[0].table == "real"
-        profiles = [Job(profile_users, own, memory, scene, cast.profiler, after=after.profiles) for own in shards]
-        appraisals = [Job(appraise_slates, own, scene, cast.agent, is_real, after=after.appraisals) for own in profiles]
+        profiles = [Job(profile_users, own, memory, scene, cast.profiler, after=profiled) for own in shards]
+        appraisals = [Job(appraise_slates, own, scene, cast.agent, is_real, after=appraised) for own in profiles]
         return Reading(profiles, appraisals)
 
 

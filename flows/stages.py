@@ -18,7 +18,7 @@ from rich.progress import Progress, track
 from flows.jobs import Job, prerequisites, usual_width
 from flows.runner import run_settings
 from flows.terminal import stderr
-from llmevalrec_core.llm.account import Share, halted, out_of_money, too_many_failures
+from llmevalrec_core.llm.account import Share, TooManyFailures, halted, is_far_over, out_of_money, too_many_failures
 from llmevalrec_core.llm.line import line_named
 from llmevalrec_core.llm.prices import check_price
 from llmevalrec_core.llm.requests import Request
@@ -69,6 +69,24 @@ class Stages:
             _Stage(self, prerequisites(jobs, self.settings.batch)).run(title)
         return [job.result for job in jobs]
 
+    def book(self, step: str, turn: Turn) -> None:
+        account, outcome = turn.account, self._outcome(turn.result, turn.account.planned) if turn.result else Usage()
+        self.usage += account.spent + outcome
+        # A cached answer shows that the prompt works. It does not show that the key does, but a batch soon would.
+        is_answered = account.has_answer or outcome.cached
+        if (account.paid and not account.on_trial) or (self.settings.batch and is_answered):
+            self.proven.add(step)
+
+    def _outcome(self, result: Ref, planned: dict[str, Usage]) -> Usage:
+        """What a finished task adds to the account, besides what its turns have spent."""
+        usage = Usage(**result.facts["llm"])
+        if not result.fresh:
+            return usage.replayed()
+        # What an earlier task of a dry run would have asked, this one would find in the cache.
+        new = [plan for key, plan in planned.items() if key not in self.planned]
+        self.planned.update(planned)
+        return sum(new, replace(usage.replayed(), cached=usage.cached + len(planned) - len(new)))
+
 
 @dataclass(eq=False)
 class _Claim:
@@ -79,6 +97,12 @@ class _Claim:
     grant: float = 0.0
     needs: float = 0.0
     wanted: list[Request] = field(default_factory=list)
+    goes_ahead: bool = False
+    """Whether it makes its step's trial calls, ahead of a batch."""
+
+    @property
+    def step(self) -> str:
+        return self.job.step.name
 
 
 class _Stage:
@@ -89,11 +113,11 @@ class _Stage:
         self._waiting, self._batched, self._finished = deque[_Claim](), list[_Claim](), list[Job]()
         self._running: dict[PrefectFuture[Any], _Claim] = {}
         self._ended: SimpleQueue[PrefectFuture[Any]] = SimpleQueue()
-        self._firsts = {job.step.name: job for job in reversed(graph)}
         # Nine tasks run as five and four, not as eight and then one with an eighth of the calls in flight.
         width = usual_width(graph)
-        self._lanes = ceil(width / ceil(width / min(run_settings().tasks_at_once, run.settings.in_flight)))
-        self._most_questions = 0
+        waves = ceil(width / min(run_settings().tasks_at_once, run.settings.in_flight))
+        self._lanes = ceil(width / waves)
+        self._yet_to_ask, self._most_questions = sum(job.asks for job in graph), 0
 
     def run(self, title: str) -> None:
         self._order.prepare()
@@ -107,11 +131,11 @@ class _Stage:
                         self._take(self._ended.get())
                         self._admit()
                         self._check_failures()
-                    elif self._waiting or not self._batch(title):
+                    elif self._waiting or not (self._send_ahead() or self._batch(title)):
                         raise out_of_money(self._settings.max_cost, self._run.usage.cost_usd)
                     progress.update(bar, completed=len(self._finished))
-            except BaseException:
-                self._wind_up()
+            except BaseException as cause:
+                self._wind_up(cause)
                 raise
 
     @property
@@ -125,21 +149,21 @@ class _Stage:
 
     def _deal(self) -> None:
         while self._waiting and (free := self._lanes - len(self._running)) and self._waiting[0].needs <= self._money:
-            # Money is kept for jobs that are not ready yet, unless this one has already run short.
-            others = len(self._waiting) if self._waiting[0].needs else free
             claim = self._waiting.popleft()
-            claim.grant, job = max(self._money / min(free, others), claim.needs), claim.job
+            # Money is kept for jobs that are not ready yet, unless this one has already run short.
+            parts = min(free, len(self._waiting) + 1) if claim.needs else free
+            claim.grant, job = max(self._money / parts, claim.needs), claim.job
             future = job.step.submit(self._run.store, *job.args, **({"llm": self._share(claim)} if job.asks else {}))
             self._running[future] = claim
             future.add_done_callback(partial(self._note_end, future))
 
     def _share(self, claim: _Claim) -> Share:
-        settings, step = self._settings, claim.job.step.name
+        settings = self._settings
         own = {
             "max_cost": claim.grant,
             "payer": f"{claim.name}/{uuid.uuid4().hex[:8]}",
             "line": self._run.name,
-            "on_trial": step not in self._run.proven and (claim.job is self._firsts[step] or not settings.batch),
+            "on_trial": claim.step not in self._run.proven and (claim.goes_ahead or not settings.batch),
         }
         if run_settings().dask:  # Workers cannot share a line.
             own |= {"line": claim.name, "in_flight": settings.in_flight // self._lanes}
@@ -149,37 +173,35 @@ class _Stage:
         self._ended.put(future)
 
     def _take(self, future: PrefectFuture[Any]) -> None:
-        claim = self._running.pop(future)
-        if result := self._book(claim, future.result()) if claim.job.asks else future.result():
-            claim.job.result = result
-            self._finished.append(claim.job)
-            self._order.done(claim.job)
+        claim, result = self._running.pop(future), future.result()
+        if isinstance(turn := result, Turn):
+            self._run.book(claim.step, turn)
+            claim.needs, claim.wanted, result = turn.account.needs, turn.account.wanted, turn.result
+        if result:
+            self._finish(claim.job, result)
         elif claim.wanted:
             self._batched.append(claim)
         else:
             self._waiting.appendleft(claim)
 
-    def _book(self, claim: _Claim, turn: Turn) -> Ref | None:
-        run, account = self._run, turn.account
-        claim.needs, claim.wanted = account.needs, account.wanted
-        run.usage += account.spent
-        if account.paid and not account.on_trial:
-            run.proven.add(claim.job.step.name)
-        if turn.result:
-            usage = self._outcome(turn.result, account.planned)
-            self._most_questions = max(self._most_questions, usage.questions)
-            run.usage += usage
-        return turn.result
+    def _finish(self, job: Job, result: Ref) -> None:
+        job.result = result
+        self._finished.append(job)
+        self._order.done(job)
+        if job.asks:
+            self._yet_to_ask -= 1
+            self._most_questions = max(self._most_questions, result.facts["llm"]["questions"])
 
-    def _outcome(self, result: Ref, planned: dict[str, Usage]) -> Usage:
-        """What a finished task adds to the account, besides what its turns have spent."""
-        usage = Usage(**result.facts["llm"])
-        if not result.fresh:
-            return usage.replayed()
-        # What an earlier task of a dry run would have asked, this one would find in the cache.
-        new = [plan for key, plan in planned.items() if key not in self._run.planned]
-        self._run.planned.update(planned)
-        return sum(new, replace(usage.replayed(), cached=usage.cached + len(planned) - len(new)))
+    def _send_ahead(self) -> bool:
+        """A batch can take a day to show that a prompt does not work, so a step's largest task first tries it live."""
+        tried = self._run.proven | {claim.step for claim in self._batched if claim.goes_ahead}
+        if not (untried := [claim for claim in self._batched if claim.step not in tried]):
+            return False
+        claim = max(untried, key=lambda own: len(own.wanted))
+        claim.goes_ahead = True
+        self._batched.remove(claim)
+        self._waiting.append(claim)
+        return True
 
     def _batch(self, title: str) -> bool:
         """Asks all that the tasks handed back. False if the money covers none of it."""
@@ -195,19 +217,19 @@ class _Stage:
         return replies is not None
 
     def _check_failures(self) -> None:
-        """Fails the run once it is over the share even if the tasks under way, of like size, all do well."""
+        """Fails a run that is far over the share, or would be over it if all tasks to come, of like size, did well."""
         usage, share = self._run.usage, self._settings.max_failures
-        under_way = sum(claim.job.asks for claim in [*self._waiting, *self._batched, *self._running.values()])
-        failed, expected = usage.failed - usage.excused, usage.questions + under_way * self._most_questions
-        if failed > share * max(expected, FEWEST_JUDGED) or (share < 1 and failed == expected > 0):
+        failed, expected = usage.failed - usage.excused, usage.questions + self._yet_to_ask * self._most_questions
+        is_over = failed > share * max(expected, FEWEST_JUDGED) or (share < 1 and failed == expected > 0)
+        if is_over or is_far_over(failed, usage.questions, share):
             raise too_many_failures(failed, usage.questions, share, "")
 
-    def _wind_up(self) -> None:
-        """Has the running tasks save their replies and stop, and a rerun ask this stage's failed questions again."""
+    def _wind_up(self, cause: BaseException) -> None:
+        """Has the running tasks save their replies and stop. If failures ended the run, a rerun asks those again."""
         halted.update(claim.name for claim in self._running.values())
         for future in list(self._running):
             with suppress(Exception):
                 self._take(future)
         for job in self._finished:
-            if job.asks and job.result.facts["llm"]["failed"]:
+            if isinstance(cause, TooManyFailures) and job.asks and job.result.facts["llm"]["failed"]:
                 forget(job.result)

@@ -12,12 +12,21 @@ from llmevalrec_core.llm.requests import Request
 from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.settings.llm import LLMSettings
 
+TRIAL_QUESTIONS = 4
+"""If so many fail before any is answered, there is no use in going on."""
+FEW_QUESTIONS = 500
+"""Failures may bunch among fewer, so they are allowed as many as this number is."""
+
 halted: set[str] = set()
 """The RUN/TASK of each task whose stage has ended early. A thread cannot be killed, so its task must stop itself."""
 
 
 class Paused(Exception):
     """A task needs more money or a batch. Its stage sees to that, and runs it again from the top."""
+
+
+class TooManyFailures(ModelError):
+    pass
 
 
 @dataclass
@@ -32,6 +41,8 @@ class Account:
     on_trial: bool = True
     """Until a good reply has come, only a few calls are made."""
     dry_run: bool = False
+    has_answer: bool = False
+    """Paid for or cached."""
     spent: Usage = field(default_factory=Usage)
     """In this turn."""
     paid: set[Reply] = field(default_factory=set)
@@ -88,8 +99,13 @@ def out_of_money(max_cost: float, spent: float) -> ModelError:
     )
 
 
-def too_many_failures(failed: int, asked: int, share: float, cause: str) -> ModelError:
-    return ModelError(
+def is_far_over(failed: int, asked: int, share: float) -> bool:
+    """Whether there is no use in waiting for the rest of the questions."""
+    return failed > 2 * share * max(asked, FEW_QUESTIONS) + TRIAL_QUESTIONS
+
+
+def too_many_failures(failed: int, asked: int, share: float, cause: str) -> TooManyFailures:
+    return TooManyFailures(
         f"{failed:,} of {asked:,} questions got no usable reply{cause}, which is over --max-failures {share:g}. "
         "There is no verdict."
     )

@@ -5,7 +5,14 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from llmevalrec_core.llm.account import Paused, account_of, out_of_money, too_many_failures
+from llmevalrec_core.llm.account import (
+    TRIAL_QUESTIONS,
+    Paused,
+    account_of,
+    is_far_over,
+    out_of_money,
+    too_many_failures,
+)
 from llmevalrec_core.llm.cases import Case
 from llmevalrec_core.llm.line import line_named
 from llmevalrec_core.llm.questions import Question, T
@@ -14,11 +21,6 @@ from llmevalrec_core.llm.requests import Request
 from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.settings.llm import LLMSettings
 
-TRIAL_QUESTIONS = 4
-"""If so many fail before any is answered, there is no use in going on."""
-SMALL_TASK = 500
-"""Questions. Failures may bunch in a smaller task, so it is allowed as many as one of this size."""
-
 
 class Door:
     """In a stage, `settings` holds one task's share of the budget."""
@@ -26,7 +28,7 @@ class Door:
     def __init__(self, store: str, settings: LLMSettings) -> None:
         self.store, self.settings, self.usage = store, settings, Usage()
         self._account, self._cache = account_of(settings), ReplyCache(store)
-        self._failed, self._has_answer = 0, False
+        self._failed = 0
 
     def ask(self, questions: Sequence[Question[T]]) -> list[T | None]:
         systems = Counter(question.system for question in questions)
@@ -89,7 +91,7 @@ class Door:
     def _settle(self, case: Case[Any], reply: Reply) -> None:
         account, was_open = self._account, case.is_open
         case.hear(reply, account.is_of_this_run(reply))
-        self._has_answer |= case.text is not None
+        account.has_answer |= case.text is not None
         if account.enter(reply):
             self.usage += reply.usage
             case.is_paid = True
@@ -102,8 +104,8 @@ class Door:
         """Stops a task that is far over the share. Its stage checks the share itself, over the whole run."""
         share, asked = self.settings.max_failures, self.usage.questions
         # A cached answer counts: all that a rerun has left to ask may be what was refused the last time.
-        is_hopeless = self._account.on_trial and not self._has_answer and self._failed >= TRIAL_QUESTIONS
-        if (is_hopeless and share < 0.5) or self._failed > 2 * share * max(asked, SMALL_TASK) + TRIAL_QUESTIONS:
+        is_hopeless = self._account.on_trial and not self._account.has_answer and self._failed >= TRIAL_QUESTIONS
+        if (is_hopeless and share < 0.5) or is_far_over(self._failed, asked, share):
             raise too_many_failures(self._failed, asked, share, f" (the last because {fault})")
 
 

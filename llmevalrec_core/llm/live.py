@@ -10,20 +10,19 @@ from functools import partial
 from typing import Any
 
 from llmevalrec_core.llm import client
-from llmevalrec_core.llm.account import Account
+from llmevalrec_core.llm.account import TRIAL_QUESTIONS, Account
 from llmevalrec_core.llm.cases import Case
 from llmevalrec_core.llm.line import Line
 from llmevalrec_core.llm.prices import check_price
 from llmevalrec_core.llm.replies import Reply, ReplyCache
 from llmevalrec_core.settings.llm import LLMSettings
 
-TRIAL_CALLS = 4
 SAVE_EVERY = 1.0
 """Seconds, and so about the most work that a killed run repeats."""
 
 
 class LiveCalls:
-    """The calls run on the line's loop. The task's own thread waits for them, and saves their replies."""
+    """`run` waits and saves replies on the task's own thread. All else happens on the line's loop."""
 
     def __init__(
         self, line: Line, settings: LLMSettings, account: Account, settle: Callable[[Case[Any], Reply], None]
@@ -44,7 +43,7 @@ class LiveCalls:
             check_price(self._settings, model)
         self._line.run(self._join)
         try:
-            while not self._done.wait(SAVE_EVERY):
+            while not (self._done.wait(SAVE_EVERY) or self._account.is_halted):
                 self._save(cache)
         finally:
             self._line.run(self._stop)
@@ -55,11 +54,10 @@ class LiveCalls:
 
     def next_call(self) -> asyncio.Task[None] | None:
         if not self._may_call():
-            self._leave_if_done()
             return None
         case = self.waiting.popleft()
         call = asyncio.create_task(self._call(case))
-        call.add_done_callback(self._end_call)
+        call.add_done_callback(self._end_call)  # Ahead of the line's, which asks for the next call.
         self._running[call] = case.request.most(self._settings)
         self._held += self._running[call]
         return call
@@ -68,7 +66,7 @@ class LiveCalls:
         account = self._account
         if not self.waiting or self._stopping.is_set() or account.is_halted:
             return False
-        if account.on_trial and len(self._running) >= TRIAL_CALLS:
+        if account.on_trial and len(self._running) >= TRIAL_QUESTIONS:
             return False
         most = self.waiting[0].request.most(self._settings)
         return account.spent.cost_usd + self._held + most <= self._settings.max_cost + 1e-12
@@ -76,6 +74,7 @@ class LiveCalls:
     def _join(self) -> None:
         self._line.callers.append(self)
         self._line.fill()
+        self._leave_if_done()
 
     def _stop(self) -> None:
         self._stopping.set()
@@ -99,9 +98,8 @@ class LiveCalls:
         self._leave_if_done()
 
     async def _call(self, case: Case[Any]) -> None:
-        ask = partial(self._reply_to, case)
         try:
-            reply = await (ask() if case.request.heard else self._line.once(case.request.key, ask))
+            reply = await self._line.once(f"{case.request.key}/{case.request.heard}", partial(self._reply_to, case))
         except Exception as error:
             await self._back_off(case, error)
         else:

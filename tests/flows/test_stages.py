@@ -18,6 +18,7 @@ from llmevalrec_core.llm.requests import Request
 from llmevalrec_core.settings.llm import LLMSettings
 from llmevalrec_core.store.results import Result
 from tasks.step import step
+from tests.support.api import Rejected
 from tests.support.echo import double, doubling, number_of
 
 UNEVEN = [range(1, 120, 2), range(201, 205, 2), range(0), range(301, 305, 2)]
@@ -45,7 +46,7 @@ def double_anew(store, count, *, llm):
 @step("Go on doubling")
 def double_again(store, earlier, *, llm):
     door = Door(store, llm)
-    numbers = door.ask(doubling(earlier.facts["numbers"]))
+    numbers = [answer for answer in door.ask(doubling(earlier.facts["numbers"])) if answer is not None]
     return Result(facts={"llm": asdict(door.usage), "numbers": numbers})
 
 
@@ -144,11 +145,15 @@ def test_a_task_takes_the_calls_in_flight_that_the_others_leave(run, claude):
 
 
 def test_tasks_that_have_the_same_question_pay_once_and_get_the_same_answer(run, claude):
-    claude.respond, claude.latency = lambda _: {"double": 1000 + len(claude.requests)}, 0.1
+    def respond(request):
+        is_first_about_seven = number_of(request) == 7 and request["max_tokens"] == 20
+        return "No." if is_first_about_seven else {"double": 1000 + len(claude.requests)}
+
+    claude.respond, claude.latency = respond, 0.1
     forwards, backwards = run([range(20), range(19, -1, -1)])
 
     assert forwards == backwards[::-1]
-    assert run.stages.usage.calls == run.stages.usage.cached == len(claude.requests) == 40
+    assert run.stages.usage.calls == len(claude.requests) == 41
 
 
 def test_a_chain_does_not_wait_for_another(run):
@@ -174,11 +179,47 @@ def test_chains_stop_at_the_cap_and_finish_on_a_budget_that_only_just_fits(run, 
     assert len(claude.requests) == 2 * CALLS
 
 
-def test_failures_end_a_long_chain_early(run, claude):
+def test_failures_well_over_the_share_end_a_long_chain_early(run, claude):
+    claude.respond = lambda request: "No." if len(claude.requests) % 20 < 2 else double(request)
+
+    with pytest.raises(ModelError, match="no usable reply"):
+        run([chain(Job(begin, range(1, 400, 2)), 20)], in_flight=1)
+    assert len(claude.requests) < 4000 / 5
+
+
+def test_failures_that_bunch_at_the_start_do_not_end_a_run_that_is_under_the_share(run, claude):
     claude.respond = lambda request: "No." if number_of(request) in (1, 3, 5) else double(request)
 
-    with pytest.raises(ModelError, match="3 of 60 questions"):
-        run([chain(Job(begin, UNEVEN[0]), 20)])
+    assert len(run([chain(Job(begin, UNEVEN[0]), 4)])[0]) == 57
+
+
+def test_a_prompt_is_tried_live_before_a_batch_although_the_first_task_is_tiny(run, claude):
+    claude.respond = lambda _: "No."
+
+    with pytest.raises(ModelError, match="no usable reply"):
+        run(UNEVEN[::-1], batch=True)
+    assert not claude.batches
+
+
+def test_a_run_that_stops_for_money_keeps_its_finished_tasks_although_a_question_failed(run, claude):
+    claude.respond = lambda request: "No." if number_of(request) == 1 else double(request)
+    with pytest.raises(ModelError, match="--max-cost"):
+        run([chain(Job(begin, UNEVEN[0]), 3)], max_cost=0.007)
+    run([chain(Job(begin, UNEVEN[0]), 3)])
+
+    assert [number_of(request) for request in claude.requests].count(1) == 2
+
+
+def test_ctrl_c_does_not_wait_out_a_pause(run, claude):
+    def respond(_):
+        signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
+        raise Rejected(429, "Slow down", retry_after="30")
+
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    claude.respond, start = respond, time.monotonic()
+    with pytest.raises(KeyboardInterrupt):
+        run([[1]])
+    assert time.monotonic() - start < 30
 
 
 def test_failures_are_counted_over_all_tasks_and_are_asked_again_after_the_run_has_failed(run, claude):
