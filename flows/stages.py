@@ -117,7 +117,6 @@ class _Stage:
         width = usual_width(graph)
         waves = ceil(width / min(run_settings().tasks_at_once, run.settings.in_flight))
         self._lanes = ceil(width / waves)
-        self._yet_to_ask, self._most_questions = sum(job.asks for job in graph), 0
 
     def run(self, title: str) -> None:
         self._order.prepare()
@@ -178,19 +177,13 @@ class _Stage:
             self._run.book(claim.step, turn)
             claim.needs, claim.wanted, result = turn.account.needs, turn.account.wanted, turn.result
         if result:
-            self._finish(claim.job, result)
+            claim.job.result = result
+            self._finished.append(claim.job)
+            self._order.done(claim.job)
         elif claim.wanted:
             self._batched.append(claim)
         else:
             self._waiting.appendleft(claim)
-
-    def _finish(self, job: Job, result: Ref) -> None:
-        job.result = result
-        self._finished.append(job)
-        self._order.done(job)
-        if job.asks:
-            self._yet_to_ask -= 1
-            self._most_questions = max(self._most_questions, result.facts["llm"]["questions"])
 
     def _send_ahead(self) -> bool:
         """A batch can take a day to show that a prompt does not work, so a step's largest task first tries it live."""
@@ -217,12 +210,12 @@ class _Stage:
         return replies is not None
 
     def _check_failures(self) -> None:
-        """Fails a run that is far over the share, or would be over it if all tasks to come, of like size, did well."""
+        """Holds the run to the share at the stage's end. Before that, the questions to come may make up for some."""
         usage, share = self._run.usage, self._settings.max_failures
-        failed, expected = usage.failed - usage.excused, usage.questions + self._yet_to_ask * self._most_questions
-        is_over = failed > share * max(expected, FEWEST_JUDGED) or (share < 1 and failed == expected > 0)
-        if is_over or is_far_over(failed, usage.questions, share):
-            raise too_many_failures(failed, usage.questions, share, "")
+        failed, asked = usage.failed - usage.excused, usage.questions
+        is_over = failed > share * max(asked, FEWEST_JUDGED) or (share < 1 and failed == asked > 0)
+        if is_far_over(failed, asked, share) or (is_over and not self._order.is_active()):
+            raise too_many_failures(failed, asked, share, "")
 
     def _wind_up(self, cause: BaseException) -> None:
         """Has the running tasks save their replies and stop. If failures ended the run, a rerun asks those again."""

@@ -2,6 +2,7 @@
 
 import uuid
 from dataclasses import dataclass, field
+from math import sqrt
 from typing import Self
 
 from pydantic import PrivateAttr
@@ -100,8 +101,9 @@ def out_of_money(max_cost: float, spent: float) -> ModelError:
 
 
 def is_far_over(failed: int, asked: int, share: float) -> bool:
-    """Whether there is no use in waiting for the rest of the questions."""
-    return failed > 2 * share * max(asked, FEW_QUESTIONS) + TRIAL_QUESTIONS
+    """Whether the failures are more than bad luck would bring at that share: four standard deviations above it."""
+    allowed = share * max(asked, FEW_QUESTIONS)
+    return failed > allowed + 4 * sqrt(allowed)
 
 
 def too_many_failures(failed: int, asked: int, share: float, cause: str) -> TooManyFailures:
