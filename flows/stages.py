@@ -113,10 +113,7 @@ class _Stage:
         self._waiting, self._batched, self._finished = deque[_Claim](), list[_Claim](), list[Job]()
         self._running: dict[PrefectFuture[Any], _Claim] = {}
         self._ended: SimpleQueue[PrefectFuture[Any]] = SimpleQueue()
-        # Nine tasks run as five and four, not as eight and then one with an eighth of the calls in flight.
-        width = usual_width(graph)
-        waves = ceil(width / min(run_settings().tasks_at_once, run.settings.in_flight))
-        self._lanes = ceil(width / waves)
+        self._lanes = _lanes(graph, run.settings.in_flight)
 
     def run(self, title: str) -> None:
         self._order.prepare()
@@ -150,7 +147,8 @@ class _Stage:
         while self._waiting and (free := self._lanes - len(self._running)) and self._waiting[0].needs <= self._money:
             claim = self._waiting.popleft()
             # Money is kept for jobs that are not ready yet, unless this one has already run short.
-            parts = min(free, len(self._waiting) + 1) if claim.needs else free
+            unstarted = self._size - len(self._finished) - len(self._running)
+            parts = min(free, len(self._waiting) + 1 if claim.needs else unstarted)
             claim.grant, job = max(self._money / parts, claim.needs), claim.job
             future = job.step.submit(self._run.store, *job.args, **({"llm": self._share(claim)} if job.asks else {}))
             self._running[future] = claim
@@ -226,3 +224,14 @@ class _Stage:
         for job in self._finished:
             if isinstance(cause, TooManyFailures) and job.asks and job.result.facts["llm"]["failed"]:
                 forget(job.result)
+
+
+def _lanes(graph: dict[Job, list[Job]], in_flight: int) -> int:
+    """How many tasks run at once. On Dask each has a fixed part of the calls in flight, so no lane may stand empty."""
+    settings = run_settings()
+    if not settings.dask:
+        return settings.tasks_at_once
+    # Nine tasks run as five and four, not as eight and then one.
+    width = usual_width(graph)
+    waves = ceil(width / min(settings.tasks_at_once, in_flight))
+    return ceil(width / waves)
