@@ -81,11 +81,12 @@ class Readers:
         """One stage, in which no shard waits for another's day to end. So calls stay in flight all the time."""
         study, real = self.scene.study, self._real_log()
         calibration, days = Job(calibrate, self.scene, real.appraisals), list[Job]()
+        # A profile lasts for days, and the real log may hold the very slates that are logged. Each is asked for once.
+        appraised = real.appraisals if study.facts["protocol"] == "logged" else []
         for shard in Shard.split(slates, "slates", study.facts["daily_users"], self.shard_size):
             profiles, memory = real.profiles, None
             for day in study.facts["days"]:
-                # A profile lasts for days, and the real log may hold these very impressions.
-                profiles, appraisals = self._read([shard.on(day)], memory, profiles, real.appraisals)
+                profiles, appraisals = self._read([shard.on(day)], memory, profiles, appraised)
                 days.append(Job(close_day, self.scene, appraisals, calibration, seed, memory))
                 memory = days[-1] if study.facts["remembers"] else None
         (simulated,) = self.stages.run("Simulating", [Job(join_days, self.scene, days)])
