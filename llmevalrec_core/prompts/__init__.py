@@ -6,8 +6,6 @@ import polars as pl
 
 from llmevalrec_core.arrays import Groups, flat
 
-_DEFUSED = str.maketrans({"<": "\u2039", ">": "\u203a"})
-
 
 def load_prompt(name: str) -> str:
     return files(__name__).joinpath(f"{name}.txt").read_text(encoding="utf-8").strip()
@@ -15,7 +13,7 @@ def load_prompt(name: str) -> str:
 
 def as_data(text: str) -> str:
     """One line that can neither open nor close a tag."""
-    return " ".join(text.translate(_DEFUSED).split())
+    return " ".join(text.replace("<", "\u2039").replace(">", "\u203a").split())
 
 
 def headlines(articles: pl.DataFrame, id_lists: pl.Series) -> list[list[str]]:
