@@ -17,6 +17,7 @@ from pathlib import Path
 
 import anthropic
 
+from flows.server import send_the_rest
 from llmevalrec_core.data.sample import Site
 from llmevalrec_core.settings.simulate import SimulateSettings
 from tests.support.servers import OFFLINE, prefect_server
@@ -95,12 +96,6 @@ def task_per_call(requests, folder):
         literal()
 
 
-def drain_prefect():
-    from flows.server import send_the_rest
-
-    send_the_rest()
-
-
 def timed(title, work):
     start = time.perf_counter()
     work()
@@ -120,7 +115,7 @@ def main():
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         if "PREFECT_API_URL" not in os.environ:
             os.environ["PREFECT_API_URL"] = stack.enter_context(prefect_server(folder / "prefect"))
-        stack.callback(drain_prefect)
+        stack.callback(send_the_rest)
         seen = stack.enter_context(standin_apart())
         seconds = {"ours": timed("LLMEvalRec", our_run(folder, options.users, options.days))}
         requests, most = seen()

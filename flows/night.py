@@ -1,6 +1,6 @@
 """One night: the same stages as `simulate`, with what it takes from the night before and leaves to the next."""
 
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -49,14 +49,10 @@ def play_night(settings: NightSettings, night: Night, memory: Ref | None) -> Pla
 def simulate_night(settings: NightSettings, night: Night, memory: Ref | None, stages: Stages) -> Simulation:
     study = recall_nights(settings.store, night.study, memory) if memory else night.study
     readers = Readers.of(study, stages, settings)
-    with _paying(settings):
+    # Nights share profiles and real clicks. Side by side they would each pay for them, so they take turns.
+    is_paid = readers.cast.asks_claude and not settings.dry_run
+    with lease(settings.store, "claude") if is_paid else nullcontext():
         return readers.simulate(settings.seed, memory)
-
-
-def _paying(settings: NightSettings) -> AbstractContextManager[None]:
-    """Nights share profiles and real clicks. Side by side they would each pay for them, so they take turns."""
-    is_paid = "claude" in (settings.agent, settings.profiled_by) and not settings.dry_run
-    return lease(settings.store, "claude") if is_paid else nullcontext()
 
 
 def _score(settings: NightSettings, night: Night, simulation: Simulation) -> dict[str, Ref | RankerError]:

@@ -9,12 +9,12 @@ import polars as pl
 from llmevalrec_core.agents.calibration import Calibration
 from llmevalrec_core.agents.cast import Role, cast_agent, cast_profiler
 from llmevalrec_core.data.slates import Slates
-from llmevalrec_core.data.tables import DAY, clicks_of
+from llmevalrec_core.data.tables import DAY
 from llmevalrec_core.llm.door import Door
 from llmevalrec_core.settings.llm import LLMSettings
 from llmevalrec_core.simulation.day import answered, click, merged
 from llmevalrec_core.store.results import Ref, Result
-from llmevalrec_core.users.memory import remembering
+from llmevalrec_core.users.memory import memory_after, remembering
 from llmevalrec_core.users.profiles import profiled
 from tasks.loading import Scene, load_study, load_table, load_world, shared
 from tasks.step import step
@@ -100,7 +100,7 @@ def close_day(
 ) -> Result:
     slates, signals = load_appraised(scene, shards)
     log = click(slates, signals, Calibration.model_validate_json(calibration.table("calibration").item()), seed)
-    memory = pl.concat([*([yesterday.table("memory")] if yesterday else []), clicks_of(log.filter("remembers"))])
+    memory = memory_after(log, yesterday)
     return Result({"log": log, "memory": memory, "grades": signals.select("^(grade|place)$")})
 
 

@@ -14,7 +14,7 @@ from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.settings.llm import LLMSettings
 
 TRIAL_QUESTIONS = 4
-"""If so many fail before any is answered, there is no use in going on."""
+"""So many are asked at a time until one is answered. If so many fail before that, there is no use in going on."""
 FEW_QUESTIONS = 500
 """Failures may bunch among fewer, so they are allowed as many as this number is."""
 

@@ -5,11 +5,12 @@ from dataclasses import replace
 import polars as pl
 
 from llmevalrec_core.data.slates import RECENT
-from llmevalrec_core.data.tables import article_ids, clicks_of
+from llmevalrec_core.data.tables import article_ids
 from llmevalrec_core.nights.study import content_of
 from llmevalrec_core.simulation.study import Study
 from llmevalrec_core.store import open_store
 from llmevalrec_core.store.results import FORMAT, Ref, parquet
+from llmevalrec_core.users.memory import memory_after
 
 TABLES = ["memory", "readers", "articles"]
 FORGOTTEN_AFTER = 60
@@ -18,7 +19,7 @@ FORGOTTEN_AFTER = 60
 
 def keep_memory(store: str, study: Study, simulated: pl.DataFrame, before: Ref | None) -> str:
     """Stores the readers' state after a night, and returns its key."""
-    clicks = pl.concat([*([before.table("memory")] if before else []), clicks_of(simulated.filter("remembers"))])
+    clicks = memory_after(simulated, before)
     time = pl.col("time")
     clicks = clicks.sort("user_id", "time", maintain_order=True).filter(
         pl.int_range(pl.len(), 0, -1).over("user_id") <= RECENT, time > time.max() - pl.duration(days=FORGOTTEN_AFTER)
