@@ -131,6 +131,16 @@ def upload(folder, files):
     return {name.partition(".")[0]: f"{BUCKET}/dumps/{folder}/{name}" for name in files}
 
 
+def submit(page):
+    """The new run's id, or None if SQLite was busy with another write: Prefect's UI does not try again by itself."""
+    with page.expect_response("**/create_flow_run") as answer:
+        page.get_by_role("button", name="Submit").press("Enter")  # An error's notice covers it from the mouse.
+    if answer.value.status == 503:
+        return None
+    assert answer.value.ok, answer.value.text()
+    return answer.value.json()["id"]
+
+
 def test_a_late_nightly_run_takes_its_scheduled_day_and_leaves_a_report_an_artifact_and_an_alert(stack):
     run = stack.start("nightly", Scheduled(scheduled_time=datetime(2024, 3, 7, 4, tzinfo=UTC)))
 
@@ -165,9 +175,7 @@ def test_a_run_is_started_from_the_form_in_a_browser(stack, sample):
             page.get_by_role("button", name="Add item").first.click()
             page.get_by_role("tabpanel", name="Form").get_by_role("textbox").nth(1 + place).fill(ranker)
         page.get_by_role("spinbutton", name="Days").first.fill("1")
-        with page.expect_response("**/create_flow_run") as created:
-            page.get_by_role("button", name="Submit").click()
-        run = created.value.json()["id"]
+        run = eventually(lambda: submit(page), 60)
 
     assert "similarity" in stack.artifact(run).data
     assert len(json.loads(open_store(f"{BUCKET}/results/simulate").get("summary.json"))["days"]) == 1
