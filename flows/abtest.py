@@ -30,13 +30,13 @@ def abtest(settings: ABTestSettings) -> dict[str, Any]:
     if settings.dry_run:
         return {"llm": asdict(stages.usage)}
     facts = readers.cast.facts | {"llm": asdict(stages.usage)}
-    return require_all_rankers(report_abtest(settings, readers.scene, real, arms, facts))
+    return require_all_rankers(report_abtest(settings, readers.scene(), real, arms, facts))
 
 
 def _run_arm(spec: RankerSpec, readers: Readers, real: Ref, settings: ABTestSettings) -> Ref | str:
     """Its result, or why its ranker failed."""
-    store, study, page = settings.store, readers.scene.study, PageSettings.within(settings)
-    post, days = Post.of(spec, readers.scene, settings), list[Ref]()
+    store, study, page = settings.store, readers.cast.study, PageSettings.within(settings)
+    post, days = Post.of(spec, readers.scene(), settings), list[Ref]()
     with post.server() as server:
         for day in study.facts["days"]:
             pools = open_pools(store, study, day, days)

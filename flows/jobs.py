@@ -9,8 +9,6 @@ from typing import Any
 
 from prefect import Task
 
-from llmevalrec_core.store.results import Ref
-
 
 class Job:
     """Stands for `step(store, *args)`. An argument may be another job or a list of jobs, in place of their results.
@@ -18,13 +16,16 @@ class Job:
     `after` names jobs that may ask Claude the same things. Waiting for their replies saves paying twice.
     """
 
-    result: Ref
+    result: Any = None
 
-    def __init__(self, step: Task[..., Ref], *args: object, after: Sequence["Job"] = ()) -> None:
+    def __init__(self, step: Task[..., Any], *args: object, after: Sequence["Job"] = ()) -> None:
         self.step, self.after, self._args = step, after, args
         self.inputs = [own for arg in args for own in (arg if isinstance(arg, list) else [arg]) if isinstance(own, Job)]
-        self.asks = "llm" in inspect.signature(step.fn).parameters
+        parameters = inspect.signature(step.fn).parameters
+        self.asks = "llm" in parameters
         """Such a step takes its share of the run's money as `llm`, and its facts give its usage under that name."""
+        self.is_long = "stop" in parameters
+        """Such a step computes for minutes. It takes an event as `stop`, which is set if its stage ends early."""
 
     @property
     def args(self) -> list[Any]:
@@ -32,12 +33,12 @@ class Job:
 
 
 def prerequisites(jobs: Iterable[Job], is_batch: bool) -> dict[Job, list[Job]]:
-    """What each of these jobs waits for, and each of those. A batch asks nothing twice, so it needs no `after`."""
+    """What each job still waits for, and each of those. A batch asks nothing twice, so it needs no `after`."""
     graph: dict[Job, list[Job]] = {}
     unseen = deque(jobs)
     while unseen:
         if (job := unseen.popleft()) not in graph:
-            graph[job] = job.inputs if is_batch else [*job.inputs, *job.after]
+            graph[job] = [own for own in (job.inputs if is_batch else [*job.inputs, *job.after]) if not own.result]
             unseen += graph[job]
     return graph
 

@@ -27,7 +27,7 @@ from llmevalrec_core.settings.nights import NightSettings
 from llmevalrec_core.store import open_store
 from llmevalrec_core.store.leases import lease
 from llmevalrec_core.store.results import Ref, digest
-from tasks.inputs import embed_articles
+from tasks.inputs import set_scene
 from tasks.mornings import report_night
 from tasks.nights import Night
 
@@ -80,7 +80,7 @@ class Nights:
                     self.play(night, self.settings.max_cost)
                     continue
                 # In order, for a vector's last digit depends on the batch that it is computed in.
-                embed_articles(self.settings.store, night.study, self.settings.embedder)
+                set_scene(self.settings.store, night.study, self.settings.embedder)
                 running.append(pool.submit(copy_context().run, play_night, self.settings, night, None))
             while running:
                 self._publish(running.popleft().result())

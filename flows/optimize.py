@@ -18,8 +18,7 @@ from llmevalrec_core.settings.llm import LLMSettings
 from llmevalrec_core.settings.optimize import OptimizeSettings
 from llmevalrec_core.store.results import Ref
 from tasks.gues import Bench, attempt_block, checked_cases, profile_cases, rehearse, report_search, search_episode
-from tasks.inputs import embed_articles
-from tasks.loading import Scene
+from tasks.inputs import set_scene
 
 
 @flow(flow_run_name="Optimize the readers' prompt", task_runner=task_runner(), persist_result=False)
@@ -27,7 +26,7 @@ def optimize(settings: OptimizeSettings) -> dict[str, Any]:
     """Search for a prompt that predicts real clicks better, and promote it if that holds for other users."""
     study = checked_cases(settings)
     origin = Origin.of(study.table("real"), settings)
-    bench = Bench.of(Scene(study, embed_articles(settings.store, study, settings.embedder)), origin.start, settings)
+    bench = Bench.of(set_scene(settings.store, study, settings.embedder), origin.start, settings)
     planned = rehearse(bench, origin.start.text, settings)
     if settings.dry_run:
         return {"llm": asdict(planned)}

@@ -6,17 +6,17 @@ from typing import NamedTuple, Self
 
 from flows.casting import Cast, cast_readers
 from flows.jobs import Job
+from flows.runner import run_settings
 from flows.stages import Stages
 from flows.terminal import stderr
 from llmevalrec_core.settings.readers import ReaderSettings
-from llmevalrec_core.store.results import Ref, recall
+from llmevalrec_core.store.results import Ref
 from tasks.evaluation import Simulation
-from tasks.inputs import embed_articles
+from tasks.inputs import set_scene, sketch_scene
 from tasks.loading import Scene
 from tasks.readers import (
     Shard,
     appraise_slates,
-    blank_articles,
     calibrate,
     close_day,
     join_days,
@@ -39,19 +39,30 @@ class Reading(NamedTuple):
 class Readers:
     stages: Stages
     cast: Cast
-    scene: Scene
+    embedding: Job
+    """It makes the scene. Claude's profiles need only the headlines, so they are asked for in the meantime."""
     shard_size: int
 
     @classmethod
     def of(cls, study: Ref, stages: Stages, settings: ReaderSettings) -> Self:
         cast = cast_readers(stages.store, study, settings)
-        with stderr.status("Embedding articles"):
-            articles = _articles(stages.store, study, settings)
-        return cls(stages, cast, Scene(cast.study, articles), settings.shard_size)
+        embedding = Job(sketch_scene if settings.dry_run else set_scene, cast.study, settings.embedder)
+        readers = cls(stages, cast, embedding, settings.shard_size)
+        if run_settings().dask:  # Its workers need not have the embedder.
+            readers.scene()
+        return readers
+
+    def scene(self) -> Scene:
+        """Embeds the articles in this process, unless a stage has done that."""
+        if not (job := self.embedding).result:
+            with stderr.status("Embedding articles"):
+                job.result = job.step(self.stages.store, *job.args)
+        scene: Scene = job.result
+        return scene
 
     def simulate(self, seed: int, memory: Ref | None = None, serve: Serve | None = None) -> Simulation:
         """`memory` has a table of that name, with the clicks of earlier nights."""
-        study = self.scene.study
+        study = self.cast.study
         slates = recall_clicks(self.stages.store, Shard(study, "slates"), memory) if memory else study
         if self.cast.asks_claude and not serve:
             return self._shard_by_shard(slates, seed)
@@ -59,7 +70,8 @@ class Readers:
 
     def calibrate(self) -> Ref:
         """The real log with held-out probabilities, and the calibration."""
-        return calibrate(self.stages.store, self.scene, self.stages.run("Real log", self._real_log().appraisals))
+        appraised = self.stages.run("Real log", self._real_log().appraisals)
+        return calibrate(self.stages.store, self.scene(), appraised)
 
     def appraise(self, title: str, source: Ref, table: str) -> list[Ref]:
         """The profiled `log` and the agent's `signals`, shard by shard. The facts of `source` count its `users`."""
@@ -68,32 +80,32 @@ class Readers:
 
     def _day_by_day(self, slates: Ref, seed: int, serve: Serve | None) -> Simulation:
         """A stage for each day. It takes the fewest tasks, and lets a ranker learn from everyone's clicks."""
-        store, study, real = self.stages.store, self.scene.study, self.calibrate()
-        days: list[Ref] = []
+        store, study, real = self.stages.store, self.cast.study, self.calibrate()
+        scene, days = self.scene(), list[Ref]()
         for day in study.facts["days"]:
             memory = days[-1] if days and study.facts["remembers"] else None
             today = recall_clicks(store, Shard(slates, "slates", day=day), memory)
             appraised = self.appraise(day, serve(today, days) if serve else today, "slates")
-            days.append(close_day(store, self.scene, appraised, real, seed, memory))
-        return Simulation(self.scene, real, join_days(store, self.scene, days), self.cast.facts)
+            days.append(close_day(store, scene, appraised, real, seed, memory))
+        return Simulation(scene, real, join_days(store, scene, days), self.cast.facts)
 
     def _shard_by_shard(self, slates: Ref, seed: int) -> Simulation:
         """One stage, in which no shard waits for another's day to end. So calls stay in flight all the time."""
-        study, real = self.scene.study, self._real_log()
-        calibration, days = Job(calibrate, self.scene, real.appraisals), list[Job]()
+        study, scene, real = self.cast.study, self.embedding, self._real_log()
+        calibration, days = Job(calibrate, scene, real.appraisals), list[Job]()
         # A profile lasts for days, and the real log may hold the very slates that are logged. Each is asked for once.
         appraised = real.appraisals if study.facts["protocol"] == "logged" else []
         for shard in Shard.split(slates, "slates", study.facts["daily_users"], self.shard_size):
             profiles, memory = real.profiles, None
             for day in study.facts["days"]:
                 profiles, appraisals = self._read([shard.on(day)], memory, profiles, appraised)
-                days.append(Job(close_day, self.scene, appraisals, calibration, seed, memory))
+                days.append(Job(close_day, scene, appraisals, calibration, seed, memory))
                 memory = days[-1] if study.facts["remembers"] else None
-        (simulated,) = self.stages.run("Simulating", [Job(join_days, self.scene, days)])
-        return Simulation(self.scene, calibration.result, simulated, self.cast.facts)
+        (simulated,) = self.stages.run("Simulating", [Job(join_days, scene, days)])
+        return Simulation(self.scene(), calibration.result, simulated, self.cast.facts)
 
     def _real_log(self) -> Reading:
-        study = self.scene.study
+        study = self.cast.study
         return self._read(Shard.split(study, "real", study.facts["real_users"], self.shard_size))
 
     def _read(
@@ -104,14 +116,8 @@ class Readers:
         appraised: Sequence[Job] = (),
     ) -> Reading:
         """`profiled` and `appraised` are earlier jobs whose replies these may use."""
-        scene, cast, is_real = self.scene, self.cast, shards[0].table == "real"
-        profiles = [Job(profile_users, own, memory, scene, cast.profiler, after=profiled) for own in shards]
+        scene, cast, is_real = self.embedding, self.cast, shards[0].table == "real"
+        articles = cast.study if cast.profiler.player == "claude" else self.scene().articles
+        profiles = [Job(profile_users, own, memory, articles, cast.profiler, after=profiled) for own in shards]
         appraisals = [Job(appraise_slates, own, scene, cast.agent, is_real, after=appraised) for own in profiles]
         return Reading(profiles, appraisals)
-
-
-def _articles(store: str, study: Ref, settings: ReaderSettings) -> Ref:
-    """A dry run embeds nothing. It uses embeddings that are there, as they can decide which replies are cached."""
-    if not settings.dry_run:
-        return embed_articles(store, study, settings.embedder)
-    return recall(embed_articles, store, study, settings.embedder) or blank_articles(store, study)

@@ -39,7 +39,7 @@ def simulate(settings: SimulateSettings) -> dict[str, Any]:
 def _simulated(readers: Readers, settings: SimulateSettings) -> Simulation:
     if not settings.server:
         return readers.simulate(settings.seed)
-    post = Post.of(settings.server, readers.scene, settings)
+    post = Post.of(settings.server, readers.scene(), settings)
     with post.server() as server:
         serve = partial(serve_slates, settings.store, post, settings.slate_size, server=server)
         try:

@@ -9,6 +9,7 @@ from functools import partial
 from graphlib import TopologicalSorter
 from math import ceil
 from queue import SimpleQueue
+from threading import Event
 from typing import Any
 
 from prefect import Task
@@ -113,7 +114,7 @@ class _Stage:
         self._waiting, self._batched, self._finished = deque[_Claim](), list[_Claim](), list[Job]()
         self._running: dict[PrefectFuture[Any], _Claim] = {}
         self._ended: SimpleQueue[PrefectFuture[Any]] = SimpleQueue()
-        self._lanes = _lanes(graph, run.settings.in_flight)
+        self._lanes, self._stop = _lanes(graph, run.settings.in_flight), Event()
 
     def run(self, title: str) -> None:
         self._order.prepare()
@@ -123,13 +124,15 @@ class _Stage:
                 self._admit()
                 while self._order.is_active():
                     self._deal()
+                    if self._hold_up and self._send_ahead():
+                        continue
                     if self._running:
                         self._take(self._ended.get())
                         self._admit()
                         self._check_failures()
                     elif self._waiting or not (self._send_ahead() or self._batch(title)):
                         raise out_of_money(self._settings.max_cost, self._run.usage.cost_usd)
-                    progress.update(bar, completed=len(self._finished))
+                    progress.update(bar, description=self._hold_up or title, completed=len(self._finished))
             except BaseException as cause:
                 self._wind_up(cause)
                 raise
@@ -139,6 +142,12 @@ class _Stage:
         """What is neither spent nor dealt."""
         dealt = sum(claim.grant for claim in self._running.values())
         return max(self._settings.max_cost - self._run.usage.cost_usd - dealt, 0)
+
+    @property
+    def _hold_up(self) -> str | None:
+        """The title of a long job, if nothing else can run before it ends."""
+        jobs = [] if self._waiting else [claim.job for claim in self._running.values()]
+        return str(jobs[0].step.task_run_name) if len(jobs) == 1 and jobs[0].is_long else None
 
     def _admit(self) -> None:
         self._waiting += [_Claim(job, f"{self._run.name}/{uuid.uuid4().hex[:8]}") for job in self._order.get_ready()]
@@ -150,7 +159,8 @@ class _Stage:
             unstarted = self._size - len(self._finished) - len(self._running)
             parts = min(free, len(self._waiting) + 1 if claim.needs else unstarted)
             claim.grant, job = max(self._money / parts, claim.needs), claim.job
-            future = job.step.submit(self._run.store, *job.args, **({"llm": self._share(claim)} if job.asks else {}))
+            means = {"llm": self._share(claim)} if job.asks else {"stop": self._stop} if job.is_long else {}
+            future = job.step.submit(self._run.store, *job.args, **means)
             self._running[future] = claim
             future.add_done_callback(partial(self._note_end, future))
 
@@ -217,6 +227,7 @@ class _Stage:
 
     def _wind_up(self, cause: BaseException) -> None:
         """Has the running tasks save their replies and stop. If failures ended the run, a rerun asks those again."""
+        self._stop.set()
         halted.update(claim.name for claim in self._running.values())
         for future in list(self._running):
             with suppress(Exception):

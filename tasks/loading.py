@@ -49,8 +49,13 @@ def load_study(ref: Ref) -> Study:
 
 
 @shared
+def load_catalogue(ref: Ref) -> Catalogue:
+    return Catalogue(ref.table("articles"))
+
+
+@shared
 def load_world(scene: Scene) -> World:
-    return World(load_study(scene.study), Catalogue(scene.articles.table("articles")))
+    return World(load_study(scene.study), load_catalogue(scene.articles))
 
 
 @shared

@@ -16,7 +16,7 @@ from llmevalrec_core.simulation.day import answered, click, merged
 from llmevalrec_core.store.results import Ref, Result
 from llmevalrec_core.users.memory import memory_after, remembering
 from llmevalrec_core.users.profiles import profiled
-from tasks.loading import Scene, load_study, load_table, load_world, shared
+from tasks.loading import Scene, load_catalogue, load_table, load_world, shared
 from tasks.step import step
 
 
@@ -54,13 +54,6 @@ def _users(source: Ref, table: str) -> pl.Series:
     return load_table(source, table)["user_id"].rank("dense") - 1
 
 
-@step("Leave articles unembedded")
-def blank_articles(store: str, study: Ref) -> Result:
-    """Enough for a dry run, whose prompts need only the text."""
-    vector = pl.lit([0], pl.Array(pl.Float16, 1))
-    return Result({"articles": load_study(study).articles.with_columns(vector=vector, topic=pl.lit(""))})
-
-
 @step("Recall clicks for {shard}")
 def recall_clicks(store: str, shard: Shard, memory: Ref | None) -> Result:
     slates = shard.log(memory)
@@ -69,10 +62,10 @@ def recall_clicks(store: str, shard: Shard, memory: Ref | None) -> Result:
 
 @step("Profile {shard}")
 def profile_users(
-    store: str, shard: Shard, memory: Ref | None, scene: Scene, role: Role, *, llm: LLMSettings
+    store: str, shard: Shard, memory: Ref | None, articles: Ref, role: Role, *, llm: LLMSettings
 ) -> Result:
     door = Door(store, llm)
-    log = profiled(Slates(shard.log(memory), load_world(scene).catalogue), cast_profiler(role, door))
+    log = profiled(Slates(shard.log(memory), load_catalogue(articles)), cast_profiler(role, door))
     return Result({"log": log}, {"llm": asdict(door.usage), "shard": str(shard)})
 
 

@@ -1,5 +1,7 @@
 """Adds to articles what is read off their headlines."""
 
+from threading import Event
+
 import numpy as np
 import polars as pl
 
@@ -10,10 +12,11 @@ from llmevalrec_core.text.topics import DESCRIPTIONS, nearest_topics
 from llmevalrec_core.text.words import names
 
 
-def annotate(articles: pl.DataFrame, embedder: str, store: Store) -> pl.DataFrame:
+def annotate(articles: pl.DataFrame, embedder: str, store: Store, stop: Event | None = None) -> pl.DataFrame:
     """Adds `vector` and `topic`, and `entities` where the publisher gave none."""
     texts = pl.concat([articles["title"], articles["category"], DESCRIPTIONS])
-    vectors, sections, descriptions = np.split(embed(texts, embedder, store), [articles.height, 2 * articles.height])
+    embedded = embed(texts, embedder, store, stop)
+    vectors, sections, descriptions = np.split(embedded, [articles.height, 2 * articles.height])
     entities = pl.col("entities")
     return articles.with_columns(
         pl.Series("vector", _distinctive(vectors, descriptions)).cast(pl.Array(pl.Float16, vectors.shape[1])),

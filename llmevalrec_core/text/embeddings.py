@@ -3,10 +3,10 @@
 import json
 import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import CancelledError, ThreadPoolExecutor
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import polars as pl
@@ -28,27 +28,32 @@ BATCH = 8
 _loading = threading.Lock()
 
 
-def embed(texts: pl.Series, model: str, store: Store) -> Floats:
-    """A unit vector per text, and zeros for an empty one."""
+def embed(texts: pl.Series, model: str, store: Store, stop: threading.Event | None = None) -> Floats:
+    """A unit vector per text, and zeros for an empty one. Another thread can cancel it by setting `stop`."""
     segments = Segments(store, f"embeddings/{digest(model)}")
     wanted = pl.DataFrame({"key": keys(texts), "text": texts})
     parts = segments.find(wanted["key"].unique())
     missing = wanted.join(pl.concat(parts), on="key", how="anti") if parts else wanted
     # Texts of like length share a batch, so that little of it is padding.
     for rows in missing.unique("key").sort(pl.col("text").str.len_chars(), "key").iter_slices(SEGMENT):
-        parts.append(rows.select("key", vector=pl.Series(_encode(rows["text"].to_list(), model))))
+        parts.append(rows.select("key", vector=pl.Series(_encode(rows["text"].to_list(), model, stop))))
         segments.add(parts[-1])
     vectors: Floats = wanted.join(pl.concat(parts), on="key", maintain_order="left")["vector"].to_numpy()
     return np.where((texts != "").to_numpy()[:, None], vectors, 0).astype(np.float32)
 
 
-def _encode(texts: Sequence[str], model: str) -> Floats:
+def _encode(texts: Sequence[str], model: str, stop: threading.Event | None) -> Floats:
     with _loading:
         encoder = _load(model)
+
+    def batch(first: int) -> list[Any]:
+        if stop and stop.is_set():
+            raise CancelledError("The run has ended.")
+        return [*encoder.embed(texts[first : first + BATCH])]
+
     # A batch on each core beats all cores on one batch, whose threads spin while they wait for each other.
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        batches = pool.map(lambda first: [*encoder.embed(texts[first : first + BATCH])], range(0, len(texts), BATCH))
-        vectors = np.vstack([*batches], dtype=np.float32)
+        vectors = np.vstack([*pool.map(batch, range(0, len(texts), BATCH))], dtype=np.float32)
     # Half precision halves the cache and moves a cosine by under 0.001.
     unit: Floats = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float16)
     return unit

@@ -7,11 +7,14 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
+import numpy as np
 import polars as pl
 import pytest
 
 from llmevalrec_core import api
+from llmevalrec_core.errors import ModelError
 from tests.support.replies import plausible_reply
 from tests.support.servers import OFFLINE
 
@@ -82,6 +85,39 @@ def test_prose_or_a_wrong_key_ends_the_run_early_with_one_line_and_no_verdict(cl
     assert cause in outcome.err
     assert claude.arrivals < 50
     assert not Path("results").exists()
+
+
+@pytest.mark.parametrize("options", ["", "--batch"])
+def test_a_wrong_key_does_not_wait_for_the_embedding(cli, claude, monkeypatch, options):
+    def slowly(texts):
+        time.sleep(2)
+        return np.ones((len(texts), 4))
+
+    monkeypatch.setattr("llmevalrec_core.text.embeddings._load", lambda _: SimpleNamespace(embed=slowly))
+    monkeypatch.setattr("llmevalrec_core.text.embeddings.BATCH", 2)
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-wrong")
+
+    outcome = cli(f"{LOGGED} {options}")
+
+    assert (outcome.status, outcome.err.count("\n")) == (1, 1)
+    assert "ANTHROPIC_API_KEY" in outcome.err
+    assert not Path(".llmevalrec/embeddings").exists()
+
+
+def test_an_embedder_that_fails_ends_the_run_and_the_profiles_are_kept(cli, claude, monkeypatch):
+    def fail_once_paid(_):
+        deadline = time.monotonic() + 20
+        while not claude.requests and time.monotonic() < deadline:
+            time.sleep(0.01)
+        raise ModelError("Cannot load the embedding model.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr("llmevalrec_core.text.embeddings._load", fail_once_paid)
+        outcome = cli(LOGGED)
+
+    assert (outcome.status, outcome.err.count("\n")) == (1, 1)
+    assert "embedding model" in outcome.err
+    assert cli(LOGGED).summary["llm"]["calls"] < len(claude.requests) == len(set(map(json.dumps, claude.requests)))
 
 
 def test_a_failed_reply_leaves_its_impressions_out(cli, claude):

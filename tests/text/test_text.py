@@ -9,7 +9,7 @@ from llmevalrec_core.text.words import names, word_vectors
 
 def test_a_text_is_embedded_once_and_the_same_in_any_company(tmp_path, monkeypatch):
     store, asked, encode = open_store(str(tmp_path)), [], embeddings._encode
-    monkeypatch.setattr(embeddings, "_encode", lambda texts, model: asked.extend(texts) or encode(texts, model))
+    monkeypatch.setattr(embeddings, "_encode", lambda texts, *rest: asked.extend(texts) or encode(texts, *rest))
 
     first = embeddings.embed(pl.Series(["Ferry late", "Ferry late", ""]), DEFAULT_EMBEDDER, store)
     second = embeddings.embed(pl.Series(["The boat is delayed", "Ferry late"]), DEFAULT_EMBEDDER, store)
