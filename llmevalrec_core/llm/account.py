@@ -106,6 +106,12 @@ def is_far_over(failed: int, asked: int, share: float) -> bool:
     return failed > allowed + 4 * sqrt(allowed)
 
 
+def failed_trial(fault: str) -> TooManyFailures:
+    return TooManyFailures(
+        f"The {TRIAL_QUESTIONS} trial questions got no usable reply (the last because {fault}). There is no verdict."
+    )
+
+
 def too_many_failures(failed: int, asked: int, share: float, cause: str) -> TooManyFailures:
     return TooManyFailures(
         f"{failed:,} of {asked:,} questions got no usable reply{cause}, which is over --max-failures {share:g}. "

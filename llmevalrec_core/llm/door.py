@@ -9,6 +9,7 @@ from llmevalrec_core.llm.account import (
     TRIAL_QUESTIONS,
     Paused,
     account_of,
+    failed_trial,
     is_far_over,
     out_of_money,
     too_many_failures,
@@ -104,10 +105,12 @@ class Door:
         """Stops a task that is far over the share. Its stage checks the share itself, over the whole run."""
         share, asked = self.settings.max_failures, self.usage.questions
         # A cached answer counts: all that a rerun has left to ask may be what was refused the last time.
-        is_hopeless = self._account.on_trial and not self._account.has_answer and self._failed >= TRIAL_QUESTIONS
-        if (is_hopeless and share < 0.5) or is_far_over(self._failed, asked, share):
+        if self._account.on_trial and not self._account.has_answer and self._failed >= TRIAL_QUESTIONS and share < 0.5:
+            raise failed_trial(fault)
+        if is_far_over(self._failed, asked, share):
             raise too_many_failures(self._failed, asked, share, f" (the last because {fault})")
 
 
 def _open(cases: dict[str, Case[Any]]) -> list[Case[Any]]:
-    return [case for case in cases.values() if case.is_open]
+    """In the order of their hashes, so that the trial calls are not all about one reader, who might be refused."""
+    return [cases[key] for key in sorted(cases) if cases[key].is_open]

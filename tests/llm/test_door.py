@@ -88,13 +88,20 @@ def test_a_prompt_that_is_too_long_fails_alone(door, claude, batch):
 def test_prose_stops_at_the_trial_calls(door, claude, batch):
     claude.respond = lambda _: "I would rather not."
 
-    with pytest.raises(ModelError, match="not JSON"):
+    with pytest.raises(ModelError, match=r"^The 4 trial questions .* not JSON"):
         door(batch=batch).ask(doubling(range(1000)))
     assert len(claude.requests) <= 16
 
 
+@BOTH_WAYS
+def test_one_reader_who_is_always_refused_and_comes_first_does_not_fail_the_trial(door, claude, batch):
+    claude.respond = lambda request: Stopped("refusal") if number_of(request) < 10 else double(request)
+
+    assert door(batch=batch).ask(doubling(range(600))) == [None] * 10 + doubled(range(10, 600))
+
+
 def test_prose_that_begins_later_stops_early_too(door, claude):
-    claude.respond = lambda request: double(request) if number_of(request) < 50 else "No."
+    claude.respond = lambda request: double(request) if len(claude.requests) < 50 else "No."
 
     with pytest.raises(ModelError, match="--max-failures"):
         door(in_flight=8).ask(doubling(range(1000)))

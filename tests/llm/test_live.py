@@ -6,7 +6,7 @@ import pytest
 from llmevalrec_core.errors import ModelError
 from llmevalrec_core.llm import client
 from tests.support.api import Rejected
-from tests.support.echo import double, doubled, doubling, number_of
+from tests.support.echo import double, doubled, doubling
 
 
 def rejecting(*args, **headers):
@@ -33,7 +33,7 @@ def test_the_limit_on_calls_in_flight_is_reached_and_not_passed(door, claude):
 
 def test_the_limit_backs_off_and_recovers(door, claude):
     def respond(request):
-        if number_of(request) == 120:
+        if len(claude.requests) == 120:
             rejected.append(claude.arrivals - len(claude.requests))
             claude.capacity = 100
         return double(request)
@@ -111,7 +111,7 @@ def test_a_key_that_the_server_quotes_is_hidden(door, claude):
 
 
 def test_replies_are_kept_when_an_error_stops_the_run(door, claude):
-    claude.respond = lambda request: double(request) if number_of(request) < 30 else rejecting(400, "No credit")(0)
+    claude.respond = lambda request: double(request) if len(claude.requests) < 30 else rejecting(400, "No credit")(0)
     with pytest.raises(ModelError):
         door().ask(doubling(range(60)))
 
@@ -123,7 +123,7 @@ def test_replies_are_kept_when_an_error_stops_the_run(door, claude):
 def test_replies_are_saved_while_others_are_still_in_flight(door, claude, tmp_path, monkeypatch):
     def respond(request):
         deadline = time.monotonic() + 10
-        while number_of(request) == 1 and not saved and time.monotonic() < deadline:
+        while claude.requests and not saved and time.monotonic() < deadline:
             saved.extend(tmp_path.glob("replies/*/keys/*.parquet"))
         return double(request)
 
