@@ -49,6 +49,13 @@ class Truth:
         """The rankers that have a real figure."""
         return [name for name, own in self.figures.items() if not np.isnan(own).any()]
 
+    @property
+    def margins(self) -> Floats:
+        """A row for each of those rankers. With one user there is no telling, and a figure could be anywhere."""
+        rows = [self.users.mean(self.measured[name]).margin() for name in self.judged]
+        margins: Floats = np.nan_to_num(np.reshape(rows, (-1, len(METRICS))), nan=0.5)
+        return margins
+
     @cached_property
     def orders(self) -> dict[tuple[str, str], Floats]:
         """For each pair and metric: 1 if the first is ahead, -1 if the second is, 0 if the labels cannot tell."""
@@ -172,9 +179,9 @@ def _coverage(summary: dict[str, Any], truth: Truth) -> dict[str, Any]:
         for end in ("low", "actual", "high")
     )
     covered = (low - ROUNDING <= actual) & (actual <= high + ROUNDING)
+    figures = {"coverage": covered, "width": high - low, "actual_width": 2 * truth.margins}
     return {
-        metric: {"coverage": _mean(covered[:, column]), "width": _mean((high - low)[:, column])}
-        for column, metric in enumerate(METRICS)
+        metric: {name: _mean(own[:, column]) for name, own in figures.items()} for column, metric in enumerate(METRICS)
     }
 
 

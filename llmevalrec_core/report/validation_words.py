@@ -13,6 +13,7 @@ def validation_record(summary: dict[str, Any]) -> str:
     sentences = [
         f"The 95% intervals of {METRIC_NAMES[summary['metric']]} cover {percent(intervals['coverage'])} of the real "
         f"figures, at a mean width of {three_places(intervals['width'])}.",
+        f"The hidden clicks are a sample too: their own intervals are {three_places(intervals['actual_width'])} wide.",
         "Verdicts with the wrong sign: {wrong_sign} of {decided}."
         if verdicts["decided"]
         else "No verdict was decided.",

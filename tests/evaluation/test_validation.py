@@ -32,6 +32,10 @@ def test_swapping_rankers_that_real_clicks_cannot_separate_costs_no_pair(truth):
     )
 
 
+def test_the_hidden_figures_have_margins_of_their_own(truth):
+    assert truth.margins == pytest.approx(np.full((len(REAL), len(METRICS)), 1.96 * 0.1 / 400**0.5), rel=0.15)
+
+
 def test_a_separated_pair_is_wrong_if_it_is_swapped_or_tied(truth):
     assert agreement_of([0.6, 0.6, 0.65, 0.5], truth)["pairs_right"] == pytest.approx(3 / 5)
 

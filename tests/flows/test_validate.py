@@ -47,6 +47,7 @@ def test_the_terminal_shows_simulated_beside_real_and_each_simulators_agreement(
     summary = json.loads(Path("results/summary.json").read_text())
     good, found = summary["rankers"]["good"], summary["validation"]
     assert "good " + " ".join("{simulated:.3f}/{actual:.3f}".format(**good[metric]) for metric in PAPER) in rows
+    assert f"their own intervals are {found['intervals']['auc']['actual_width']:.3f} wide" in " ".join(rows)
     for title, own in found["agreement"].items():
         orders = [own[metric]["spearman"] for metric in PAPER]
         assert " ".join([title, *(f"{value:.3f}" for value in [*orders, sum(orders) / 4])]) in rows
