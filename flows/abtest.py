@@ -27,9 +27,10 @@ def abtest(settings: ABTestSettings) -> dict[str, Any]:
     readers = Readers.of(peopled(checked_study(settings), stages, settings), stages, settings)
     real = readers.calibrate()
     arms = {spec.name: _run_arm(spec, readers, real, settings) for spec in settings.rankers}
+    usage = stages.settle()
     if settings.dry_run:
-        return {"llm": asdict(stages.usage)}
-    facts = readers.cast.facts | {"llm": asdict(stages.usage)}
+        return {"llm": asdict(usage)}
+    facts = readers.cast.facts | {"llm": asdict(usage)}
     return require_all_rankers(report_abtest(settings, readers.scene(), real, arms, facts))
 
 

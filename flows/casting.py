@@ -19,10 +19,6 @@ class Cast:
     facts: dict[str, Any]
     """What the summary says about the agent."""
 
-    @property
-    def asks_claude(self) -> bool:
-        return "claude" in (self.profiler.player, self.agent.player)
-
 
 def cast_readers(store: str, study: Ref, settings: ReaderSettings) -> Cast:
     profiler, facts = Role.of_profiler(settings), {"agent": settings.agent}

@@ -25,9 +25,10 @@ def converse(settings: ConverseSettings) -> dict[str, Any]:
         spec.name: stages.map(f"Talking with {spec.name}", hold_dialogues, shards, Partner.of(spec, settings), script)
         for spec in settings.systems
     }
+    usage = stages.settle()
     if settings.dry_run:
-        return {"llm": asdict(stages.usage)}
-    summary = report_dialogues(settings, openings, held, stages.usage)
+        return {"llm": asdict(usage)}
+    summary = report_dialogues(settings, openings, held, usage)
     if errors := [f"{name}: {own['error']}" for name, own in summary["systems"].items() if "error" in own]:
         raise IncompleteRun(f"A system failed. {' '.join(errors)}", summary)
     return summary

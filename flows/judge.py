@@ -21,6 +21,7 @@ def judge(settings: JudgeSettings) -> dict[str, Any]:
     stages = Stages(settings.store, LLMSettings.within(settings))
     shards = DialogueShard.split(dialogues, settings.shard_size)
     judged = stages.map("Judging", judge_dialogues, shards, settings.models.judge, Rubrics.load(), settings.rounds)
+    usage = stages.settle()
     if settings.dry_run:
-        return {"llm": asdict(stages.usage)}
-    return report_judgements(settings, dialogues, judged, stages.usage)
+        return {"llm": asdict(usage)}
+    return report_judgements(settings, dialogues, judged, usage)

@@ -39,8 +39,8 @@ class Played:
 def play_night(settings: NightSettings, night: Night, memory: Ref | None) -> Played:
     store, stages = settings.store, Stages(settings.store, LLMSettings.within(settings))
     simulation = simulate_night(settings, night, memory, stages)
-    scores = _score(settings, night, simulation)
-    summary = evaluate(simulation, scores, stages.usage, settings)
+    usage, scores = stages.settle(), _score(settings, night, simulation)
+    summary = evaluate(simulation, scores, usage, settings)
     judging = measure_rankers(simulation, scores), next(iter(scores)), VerdictSettings.within(settings), settings.seed
     remembered = remember_night(store, simulation, memory) if night.remembers else None
     return Played(night, simulation, summary, tally_days(store, simulation, *judging), remembered)
@@ -50,7 +50,7 @@ def simulate_night(settings: NightSettings, night: Night, memory: Ref | None, st
     study = recall_nights(settings.store, night.study, memory) if memory else night.study
     readers = Readers.of(study, stages, settings)
     # Nights share profiles and real clicks. Side by side they would each pay for them, so they take turns.
-    is_paid = readers.cast.asks_claude and not settings.dry_run
+    is_paid = settings.claude_roles and not settings.dry_run
     with lease(settings.store, "claude") if is_paid else nullcontext():
         return readers.simulate(settings.seed, memory)
 

@@ -33,8 +33,10 @@ def optimize(settings: OptimizeSettings) -> dict[str, Any]:
     _require_budget(planned, settings.max_cost)
     stages = Stages(settings.store, LLMSettings.within(settings))
     (cases,) = stages.map("Profiling", profile_cases, [bench])
+    stages.settle()  # Before the search is paid for.
     finding = find_prompt(origin.start.text, cases.table("log"), Mapped(stages, bench, cases), settings)
-    outcome = {"prompt": keep(finding, origin, settings), "notes": study.facts["notes"], "llm": asdict(stages.usage)}
+    usage = stages.settle()
+    outcome = {"prompt": keep(finding, origin, settings), "notes": study.facts["notes"], "llm": asdict(usage)}
     summary = summarize_search(finding, cases.table("log"), outcome, settings)
     report_search(settings, summary)
     return summary

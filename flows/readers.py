@@ -41,13 +41,14 @@ class Readers:
     cast: Cast
     embedding: Job
     """It makes the scene. Claude's profiles need only the headlines, so they are asked for in the meantime."""
-    shard_size: int
+    settings: ReaderSettings
 
     @classmethod
     def of(cls, study: Ref, stages: Stages, settings: ReaderSettings) -> Self:
         cast = cast_readers(stages.store, study, settings)
         embedding = Job(sketch_scene if settings.dry_run else set_scene, cast.study, settings.embedder)
-        readers = cls(stages, cast, embedding, settings.shard_size)
+        readers = cls(stages, cast, embedding, settings)
+        stages.expected = settings.questions_about(cast.study.facts)
         if run_settings().dask:  # Its workers need not have the embedder.
             readers.scene()
         return readers
@@ -64,7 +65,7 @@ class Readers:
         """`memory` has a table of that name, with the clicks of earlier nights."""
         study = self.cast.study
         slates = recall_clicks(self.stages.store, Shard(study, "slates"), memory) if memory else study
-        if self.cast.asks_claude and not serve:
+        if self.settings.claude_roles and not serve:
             return self._shard_by_shard(slates, seed)
         return self._day_by_day(slates, seed, serve)
 
@@ -75,7 +76,7 @@ class Readers:
 
     def appraise(self, title: str, source: Ref, table: str) -> list[Ref]:
         """The profiled `log` and the agent's `signals`, shard by shard. The facts of `source` count its `users`."""
-        shards = Shard.split(source, table, source.facts["users"], self.shard_size)
+        shards = Shard.split(source, table, source.facts["users"], self.settings.shard_size)
         return self.stages.run(title, self._read(shards).appraisals)
 
     def _day_by_day(self, slates: Ref, seed: int, serve: Serve | None) -> Simulation:
@@ -95,7 +96,7 @@ class Readers:
         calibration, days = Job(calibrate, scene, real.appraisals), list[Job]()
         # A profile lasts for days, and the real log may hold the very slates that are logged. Each is asked for once.
         appraised = real.appraisals if study.facts["protocol"] == "logged" else []
-        for shard in Shard.split(slates, "slates", study.facts["daily_users"], self.shard_size):
+        for shard in Shard.split(slates, "slates", study.facts["daily_users"], self.settings.shard_size):
             profiles, memory = real.profiles, None
             for day in study.facts["days"]:
                 profiles, appraisals = self._read([shard.on(day)], memory, profiles, appraised)
@@ -106,7 +107,7 @@ class Readers:
 
     def _real_log(self) -> Reading:
         study = self.cast.study
-        return self._read(Shard.split(study, "real", study.facts["real_users"], self.shard_size))
+        return self._read(Shard.split(study, "real", study.facts["real_users"], self.settings.shard_size))
 
     def _read(
         self,

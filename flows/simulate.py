@@ -27,9 +27,10 @@ def simulate(settings: SimulateSettings) -> dict[str, Any]:
     stages = Stages(settings.store, LLMSettings.within(settings))
     readers = Readers.of(peopled(checked_study(settings), stages, settings), stages, settings)
     simulation = _simulated(readers, settings)
+    usage = stages.settle()
     if settings.dry_run:
-        return {"llm": asdict(stages.usage)}
-    summary = evaluate(simulation, score_rankers(simulation, settings), stages.usage, settings)
+        return {"llm": asdict(usage)}
+    summary = evaluate(simulation, score_rankers(simulation, settings), usage, settings)
     if settings.server:
         summary = as_served(summary, settings.server.name)
     report_simulation("simulate", settings, summary, simulation)

@@ -2,8 +2,8 @@
 
 import uuid
 from collections import deque
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from graphlib import TopologicalSorter
@@ -19,7 +19,8 @@ from rich.progress import Progress, track
 from flows.jobs import Job, prerequisites, usual_width
 from flows.runner import run_settings
 from flows.terminal import stderr
-from llmevalrec_core.llm.account import Share, TooManyFailures, halted, is_far_over, out_of_money, too_many_failures
+from llmevalrec_core.llm.account import Share, halted, out_of_money
+from llmevalrec_core.llm.failures import TooManyFailures, check_so_far, check_whole_run
 from llmevalrec_core.llm.line import line_named
 from llmevalrec_core.llm.prices import check_price
 from llmevalrec_core.llm.requests import Request
@@ -27,9 +28,6 @@ from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.settings.llm import LLMSettings, Models
 from llmevalrec_core.store.results import Ref, forget
 from tasks.step import Turn
-
-FEWEST_JUDGED = 100
-"""The share of failures is taken of at least so many questions, lest one refusal early on end a long run."""
 
 
 def gather(title: str, futures: Sequence[PrefectFuture[Ref]]) -> list[Ref]:
@@ -49,6 +47,10 @@ class Stages:
     """The steps that have passed their trial calls."""
     planned: set[str] = field(default_factory=set)
     """The requests that a dry run has counted."""
+    expected: int = 0
+    """About how many questions the whole run has, if that is known."""
+    flawed: list[Ref] = field(default_factory=list)
+    """The results in which a question failed."""
 
     def __post_init__(self) -> None:
         models = set(dict(self.settings.models).values())
@@ -66,17 +68,35 @@ class Stages:
 
         A task that runs out of its share, or needs a batch, is run again from the top once it can go on.
         """
-        with line_named(self.name, self.settings.provider, self.settings.in_flight):
+        with self._asking_again(), line_named(self.name, self.settings.provider, self.settings.in_flight):
             _Stage(self, prerequisites(jobs, self.settings.batch)).run(title)
         return [job.result for job in jobs]
+
+    def settle(self) -> Usage:
+        """The account of the stages so far. Raises if too many questions failed for there to be a verdict."""
+        with self._asking_again():
+            check_whole_run(self.usage, self.settings.max_failures)
+        return self.usage
 
     def book(self, step: str, turn: Turn) -> None:
         account, outcome = turn.account, self._outcome(turn.result, turn.account.planned) if turn.result else Usage()
         self.usage += account.spent + outcome
+        if turn.result and outcome.failed:
+            self.flawed.append(turn.result)
         # A cached answer shows that the prompt works. It does not show that the key does, but a batch soon would.
         is_answered = account.has_answer or outcome.cached
         if (account.paid and not account.on_trial) or (self.settings.batch and is_answered):
             self.proven.add(step)
+
+    @contextmanager
+    def _asking_again(self) -> Iterator[None]:
+        """If failures end the run, a rerun is to ask those questions again."""
+        try:
+            yield
+        except TooManyFailures:
+            for result in self.flawed:
+                forget(result)
+            raise
 
     def _outcome(self, result: Ref, planned: dict[str, Usage]) -> Usage:
         """What a finished task adds to the account, besides what its turns have spent."""
@@ -111,7 +131,7 @@ class _Stage:
 
     def __init__(self, run: Stages, graph: dict[Job, list[Job]]) -> None:
         self._run, self._settings, self._size, self._order = run, run.settings, len(graph), TopologicalSorter(graph)
-        self._waiting, self._batched, self._finished = deque[_Claim](), list[_Claim](), list[Job]()
+        self._waiting, self._batched, self._finished = deque[_Claim](), list[_Claim](), 0
         self._running: dict[PrefectFuture[Any], _Claim] = {}
         self._ended: SimpleQueue[PrefectFuture[Any]] = SimpleQueue()
         self._lanes, self._stop = _lanes(graph, run.settings.in_flight), Event()
@@ -132,9 +152,9 @@ class _Stage:
                         self._check_failures()
                     elif self._waiting or not (self._send_ahead() or self._batch(title)):
                         raise out_of_money(self._settings.max_cost, self._run.usage.cost_usd)
-                    progress.update(bar, description=self._hold_up or title, completed=len(self._finished))
-            except BaseException as cause:
-                self._wind_up(cause)
+                    progress.update(bar, description=self._hold_up or title, completed=self._finished)
+            except BaseException:
+                self._wind_up()
                 raise
 
     @property
@@ -156,7 +176,7 @@ class _Stage:
         while self._waiting and (free := self._lanes - len(self._running)) and self._waiting[0].needs <= self._money:
             claim = self._waiting.popleft()
             # Money is kept for jobs that are not ready yet, unless this one has already run short.
-            unstarted = self._size - len(self._finished) - len(self._running)
+            unstarted = self._size - self._finished - len(self._running)
             parts = min(free, len(self._waiting) + 1 if claim.needs else unstarted)
             claim.grant, job = max(self._money / parts, claim.needs), claim.job
             means = {"llm": self._share(claim)} if job.asks else {"stop": self._stop} if job.is_long else {}
@@ -170,6 +190,7 @@ class _Stage:
             "max_cost": claim.grant,
             "payer": f"{claim.name}/{uuid.uuid4().hex[:8]}",
             "line": self._run.name,
+            "expected": self._run.expected,
             "on_trial": claim.step not in self._run.proven and (claim.goes_ahead or not settings.batch),
         }
         if run_settings().dask:  # Workers cannot share a line.
@@ -186,7 +207,7 @@ class _Stage:
             claim.needs, claim.wanted, result = turn.account.needs, turn.account.wanted, turn.result
         if result:
             claim.job.result = result
-            self._finished.append(claim.job)
+            self._finished += 1
             self._order.done(claim.job)
         elif claim.wanted:
             self._batched.append(claim)
@@ -218,23 +239,16 @@ class _Stage:
         return replies is not None
 
     def _check_failures(self) -> None:
-        """Holds the run to the share at the stage's end. Before that, the questions to come may make up for some."""
-        usage, share = self._run.usage, self._settings.max_failures
-        failed, asked = usage.failed - usage.excused, usage.questions
-        is_over = failed > share * max(asked, FEWEST_JUDGED) or (share < 1 and failed == asked > 0)
-        if is_far_over(failed, asked, share) or (is_over and not self._order.is_active()):
-            raise too_many_failures(failed, asked, share, "")
+        usage = self._run.usage
+        check_so_far(usage.failed - usage.excused, usage.questions, self._run.expected, self._settings.max_failures)
 
-    def _wind_up(self, cause: BaseException) -> None:
-        """Has the running tasks save their replies and stop. If failures ended the run, a rerun asks those again."""
+    def _wind_up(self) -> None:
+        """Has the running tasks save their replies and stop."""
         self._stop.set()
         halted.update(claim.name for claim in self._running.values())
         for future in list(self._running):
             with suppress(Exception):
                 self._take(future)
-        for job in self._finished:
-            if isinstance(cause, TooManyFailures) and job.asks and job.result.facts["llm"]["failed"]:
-                forget(job.result)
 
 
 def _lanes(graph: dict[Job, list[Job]], in_flight: int) -> int:

@@ -22,10 +22,11 @@ def validate(settings: ValidateSettings) -> dict[str, Any]:
     stages = Stages(settings.store, LLMSettings.within(settings))
     readers = Readers.of(checked_hidden_study(settings), stages, settings)
     simulation = readers.simulate(settings.seed)
+    usage = stages.settle()
     if settings.dry_run:
-        return {"llm": asdict(stages.usage)}
+        return {"llm": asdict(usage)}
     scores = score_rankers(simulation, settings.simulation)
-    summary = evaluate(simulation, scores, stages.usage, settings.simulation)
+    summary = evaluate(simulation, scores, usage, settings.simulation)
     scored = {name: own for name, own in scores.items() if isinstance(own, Ref)}
     summary = compare_with_hidden(summary, simulation, scored, settings)
     report_simulation("validate", settings, summary, simulation)

@@ -92,14 +92,15 @@ def profile_cases(store: str, bench: Bench, *, llm: LLMSettings) -> Result:
 
 @step("Score a prompt on block {block}")
 def attempt_block(store: str, prompt: str, block: int, bench: Bench, cases: Ref, *, llm: LLMSettings) -> Result:
-    door = Door(store, llm if prompt in bench.agent.prompts else _forgiving(llm))
+    # A proposal that makes the reader fail loses. It does not end the run.
+    door = Door(store, llm, forgives=prompt not in bench.agent.prompts)
     attempt = bench.problem(load_table(cases, "log"), door).attempt(prompt, block)
     return Result(facts={"attempt": attempt.model_dump(), "llm": asdict(door.usage)})
 
 
 @step("Iteration {plan.iteration}, episode {plan.episode}")
 def search_episode(store: str, plan: Plan, bench: Bench, cases: Ref, *, llm: LLMSettings) -> Result:
-    door = Door(store, _forgiving(llm))
+    door = Door(store, llm, forgives=True)
     episode = run_episode(plan, bench.problem(load_table(cases, "log"), door), Optimizer(door, bench.brief))
     return Result(facts={"episode": episode.model_dump(), "llm": asdict(door.usage)})
 
@@ -107,8 +108,3 @@ def search_episode(store: str, plan: Plan, bench: Bench, cases: Ref, *, llm: LLM
 @action("Publish the report")
 def report_search(settings: OptimizeSettings, summary: dict[str, Any]) -> None:
     publish("optimize", settings, summary, {"report.html": search_page(summary).encode()}, search_markdown(summary))
-
-
-def _forgiving(llm: LLMSettings) -> LLMSettings:
-    """A proposal that makes the reader fail loses. It does not end the run."""
-    return llm.model_copy(update={"max_failures": 1.0})

@@ -27,7 +27,7 @@ T = TypeVar("T")
 
 def compare_rankers(readers: LocalReaders, lineup: Lineup, settings: SimulateSettings) -> Results:
     world, (log, grades) = readers.world, _simulated(readers, lineup, settings)
-    exams, simulated = world.exams(log, readers.real), Outcomes(log.filter("scored"))
+    facts, exams, simulated = readers.settle(), world.exams(log, readers.real), Outcomes(log.filter("scored"))
 
     def scores_of(spec: RankerSpec) -> Scores:
         if is_file(spec):
@@ -44,7 +44,7 @@ def compare_rankers(readers: LocalReaders, lineup: Lineup, settings: SimulateSet
     trial = Trial(simulated, Outcomes(readers.real), grades, world.study.is_logged)
     summary = summarize(trial, contestants, next(iter(scores)), settings, settings.seed)
     summary["rankers"] = {name: summary["rankers"].get(name) or {"error": str(own)} for name, own in scores.items()}
-    summary |= {"impressions": count_impressions(world.study.slates, simulated), **readers.facts}
+    summary |= {"impressions": count_impressions(world.study.slates, simulated), **facts}
     summary = introduced(summary, world.study.facts(), settings.metric, settings.note)
     summary = as_served(summary, settings.server.name) if settings.server else summary
     lists = {"article_id": "candidates", "probability": "probability", "clicked": "clicked"}
@@ -54,7 +54,8 @@ def compare_rankers(readers: LocalReaders, lineup: Lineup, settings: SimulateSet
 
 def compare_arms(readers: LocalReaders, lineup: Lineup, settings: ABTestSettings) -> Results:
     arms = _each(lineup, partial(_run_arm, readers, lineup, settings))
-    return Results(summarize_arms(arms, readers.world, readers.real, settings) | readers.facts, all_clicks(arms))
+    facts = readers.settle()
+    return Results(summarize_arms(arms, readers.world, readers.real, settings) | facts, all_clicks(arms))
 
 
 def _simulated(readers: LocalReaders, lineup: Lineup, settings: SimulateSettings) -> tuple[pl.DataFrame, pl.DataFrame]:

@@ -16,6 +16,7 @@ from llmevalrec_core.data.tables import DAY, clicks_of
 from llmevalrec_core.gues.split import without_seen
 from llmevalrec_core.gues.versions import Prompts
 from llmevalrec_core.llm.door import Door
+from llmevalrec_core.llm.failures import check_whole_run
 from llmevalrec_core.prompts import load_prompt
 from llmevalrec_core.settings.abtest import ABTestSettings
 from llmevalrec_core.settings.llm import LLMSettings
@@ -35,7 +36,10 @@ Serve = Callable[[pl.DataFrame, Sequence[pl.DataFrame]], pl.DataFrame]
 
 class LocalReaders:
     def __init__(self, study: Study, settings: SimulateSettings | ABTestSettings) -> None:
-        self._door, self._facts = Door(settings.store, LLMSettings.within(settings)), {"agent": str(settings.agent)}
+        self._door = Door(
+            settings.store, LLMSettings.within(settings), expected=settings.questions_about(study.facts())
+        )
+        self._facts = {"agent": str(settings.agent)}
         self._profiler, self._agent = Role.of_profiler(settings), Role.of_agent(settings)
         if settings.agent == "claude":
             prompt = Prompts(settings.store).chosen(settings.prompt)
@@ -53,9 +57,9 @@ class LocalReaders:
         check_plan(study, settings)
         return cls(study, settings)
 
-    @property
-    def facts(self) -> dict[str, Any]:
-        """What the summary says about the agent, and its cost so far."""
+    def settle(self) -> dict[str, Any]:
+        """What the summary says about the agent and its cost. Raises if too many questions failed."""
+        check_whole_run(self._door.usage, self._door.settings.max_failures)
         return {**self._facts, "llm": asdict(self._door.usage)}
 
     def appraise(self, log: pl.DataFrame, past: Past) -> tuple[Slates, pl.DataFrame]:

@@ -2,7 +2,6 @@
 
 import uuid
 from dataclasses import dataclass, field
-from math import sqrt
 from typing import Self
 
 from pydantic import PrivateAttr
@@ -13,21 +12,12 @@ from llmevalrec_core.llm.requests import Request
 from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.settings.llm import LLMSettings
 
-TRIAL_QUESTIONS = 4
-"""So many are asked at a time until one is answered. If so many fail before that, there is no use in going on."""
-FEW_QUESTIONS = 500
-"""Failures may bunch among fewer, so they are allowed as many as this number is."""
-
 halted: set[str] = set()
 """The RUN/TASK of each task whose stage has ended early. A thread cannot be killed, so its task must stop itself."""
 
 
 class Paused(Exception):
     """A task needs more money or a batch. Its stage sees to that, and runs it again from the top."""
-
-
-class TooManyFailures(ModelError):
-    pass
 
 
 @dataclass
@@ -78,6 +68,8 @@ class Share(LLMSettings):
     payer: str
     line: str
     on_trial: bool
+    expected: int
+    """About how many questions the whole run has."""
     _account: Account = PrivateAttr()
 
     def opened(self) -> Self:
@@ -97,23 +89,4 @@ def out_of_money(max_cost: float, spent: float) -> ModelError:
     return ModelError(
         f"Stopped at ${spent:.4f}: the next call could pass --max-cost {max_cost:g}. "
         "Every reply so far is kept, and the same command goes on from here. --dry-run says what is left to pay."
-    )
-
-
-def is_far_over(failed: int, asked: int, share: float) -> bool:
-    """Whether the failures are more than bad luck would bring at that share: four standard deviations above it."""
-    allowed = share * max(asked, FEW_QUESTIONS)
-    return failed > allowed + 4 * sqrt(allowed)
-
-
-def failed_trial(fault: str) -> TooManyFailures:
-    return TooManyFailures(
-        f"The {TRIAL_QUESTIONS} trial questions got no usable reply (the last because {fault}). There is no verdict."
-    )
-
-
-def too_many_failures(failed: int, asked: int, share: float, cause: str) -> TooManyFailures:
-    return TooManyFailures(
-        f"{failed:,} of {asked:,} questions got no usable reply{cause}, which is over --max-failures {share:g}. "
-        "There is no verdict."
     )

@@ -32,6 +32,11 @@ class Case(Generic[T]):
     def has_failed(self) -> bool:
         return self.text is None and len(self.faults) >= CHANCES
 
+    @property
+    def is_new(self) -> bool:
+        """Whether no other run has had a bad reply to it."""
+        return len(self._bad) == len(self.faults)
+
     def hear(self, reply: Reply, is_of_this_run: bool) -> None:
         """Another run's bad reply uses up no chance."""
         if self.text is None and reply not in self._bad and (fault := self._fault_of(reply)):

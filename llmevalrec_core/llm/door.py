@@ -5,16 +5,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from llmevalrec_core.llm.account import (
-    TRIAL_QUESTIONS,
-    Paused,
-    account_of,
-    failed_trial,
-    is_far_over,
-    out_of_money,
-    too_many_failures,
-)
+from llmevalrec_core.llm.account import Paused, Share, account_of, out_of_money
 from llmevalrec_core.llm.cases import Case
+from llmevalrec_core.llm.failures import TRIAL_QUESTIONS, check_so_far, check_trial
 from llmevalrec_core.llm.line import line_named
 from llmevalrec_core.llm.questions import Question, T
 from llmevalrec_core.llm.replies import Reply, ReplyCache
@@ -24,18 +17,24 @@ from llmevalrec_core.settings.llm import LLMSettings
 
 
 class Door:
-    """In a stage, `settings` holds one task's share of the budget."""
+    """In a stage, `settings` holds one task's share of the budget, and the number of questions `expected` in the run.
 
-    def __init__(self, store: str, settings: LLMSettings) -> None:
+    The failures of a door that `forgives` do not count against the run.
+    """
+
+    def __init__(self, store: str, settings: LLMSettings, *, expected: int = 0, forgives: bool = False) -> None:
         self.store, self.settings, self.usage = store, settings, Usage()
         self._account, self._cache = account_of(settings), ReplyCache(store)
-        self._failed = 0
+        self._expected, self._forgives = settings.expected if isinstance(settings, Share) else expected, forgives
+        self._failed = self._failed_on_trial = 0
+        self._systems: set[str] = set()
 
     def ask(self, questions: Sequence[Question[T]]) -> list[T | None]:
         systems = Counter(question.system for question in questions)
         requests = [Request.of(question, systems[question.system] > 1) for question in questions]
         cases = {request.key: Case(question, request) for question, request in zip(questions, requests, strict=True)}
         self.usage += Usage(questions=len(questions))
+        self._try_if_new(set(systems))
         self._look_up(cases)
         if self.settings.dry_run:
             self._plan(cases)
@@ -45,9 +44,15 @@ class Door:
             self._ask_live(_open(cases))
         failed = sum(cases[request.key].has_failed for request in requests)
         paid = sum(case.is_paid and not case.has_failed for case in cases.values())
-        excused = failed if self.settings.max_failures == 1 else 0
+        excused = failed if self._forgives else 0
         self.usage += Usage(cached=len(questions) - paid - failed, failed=failed, excused=excused)
         return [cases[request.key].answer_to(question) for question, request in zip(questions, requests, strict=True)]
+
+    def _try_if_new(self, systems: set[str]) -> None:
+        """A stage says which steps are on trial. Without one, each new system prompt is."""
+        if not self._account.in_stage and systems - self._systems:
+            self._account.on_trial, self._account.has_answer, self._failed_on_trial = True, False, 0
+            self._systems |= systems
 
     def _look_up(self, cases: dict[str, Case[Any]]) -> None:
         for reply in self._cache.find(cases):
@@ -97,20 +102,19 @@ class Door:
             self.usage += reply.usage
             case.is_paid = True
             account.on_trial &= case.text is None
-        if was_open and case.has_failed:
-            self._failed += 1
-            self._check_failures(case.faults[-1])
+        if was_open and case.has_failed and not self._forgives:
+            self._count_failure(case)
 
-    def _check_failures(self, fault: str) -> None:
-        """Stops a task that is far over the share. Its stage checks the share itself, over the whole run."""
-        share, asked = self.settings.max_failures, self.usage.questions
-        # A cached answer counts: all that a rerun has left to ask may be what was refused the last time.
-        if self._account.on_trial and not self._account.has_answer and self._failed >= TRIAL_QUESTIONS and share < 0.5:
-            raise failed_trial(fault)
-        if is_far_over(self._failed, asked, share):
-            raise too_many_failures(self._failed, asked, share, f" (the last because {fault})")
+    def _count_failure(self, case: Case[Any]) -> None:
+        account, share, fault = self._account, self.settings.max_failures, case.faults[-1]
+        self._failed += 1
+        if account.on_trial and case.is_new:  # All that a rerun has left to ask may be what was refused the last time.
+            self._failed_on_trial += 1
+            check_trial(self._failed_on_trial, account.has_answer, share, fault)
+        check_so_far(self._failed, self.usage.questions, self._expected, share, fault)
 
 
 def _open(cases: dict[str, Case[Any]]) -> list[Case[Any]]:
-    """In the order of their hashes, so that the trial calls are not all about one reader, who might be refused."""
-    return [cases[key] for key in sorted(cases) if cases[key].is_open]
+    """The first are the trial calls. So they are new, and by their hashes not all about one reader."""
+    unanswered = [case for case in cases.values() if case.is_open]
+    return sorted(unanswered, key=lambda case: (not case.is_new, case.request.key))

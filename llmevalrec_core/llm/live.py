@@ -10,8 +10,9 @@ from functools import partial
 from typing import Any
 
 from llmevalrec_core.llm import client
-from llmevalrec_core.llm.account import TRIAL_QUESTIONS, Account
+from llmevalrec_core.llm.account import Account
 from llmevalrec_core.llm.cases import Case
+from llmevalrec_core.llm.failures import TRIAL_QUESTIONS
 from llmevalrec_core.llm.line import Line
 from llmevalrec_core.llm.prices import check_price
 from llmevalrec_core.llm.replies import Reply, ReplyCache

@@ -47,6 +47,10 @@ class ABTestSettings(
         return self
 
     @property
+    def arms(self) -> int:
+        return len(self.rankers)
+
+    @property
     def inputs(self) -> InputSettings:
         return InputSettings(**dict(Audience.within(self)), slate_size=self.slate_size)
 

@@ -1,6 +1,6 @@
 """Who plays the readers."""
 
-from typing import Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -33,3 +33,16 @@ class ReaderSettings(LLMSettings):
     @property
     def profiled_by(self) -> ProfilerName:
         return self.profiler or ("claude" if self.agent == "claude" else "embedded")
+
+    @property
+    def claude_roles(self) -> int:
+        return [self.profiled_by, self.agent].count("claude")
+
+    @property
+    def arms(self) -> int:
+        """How many times the readers live through the simulated days."""
+        return 1
+
+    def questions_about(self, facts: dict[str, Any]) -> int:
+        """About how many a study with these facts takes: one from each role for a reader's day."""
+        return int(self.claude_roles * (facts["real_visits"] + self.arms * facts["visits"]))

@@ -62,6 +62,8 @@ class Study:
             "users": self.slates["user_id"].n_unique(),
             "daily_users": self.slates.group_by(DAY).agg(pl.col("user_id").n_unique())["user_id"].max(),
             "real_users": self.real["user_id"].n_unique(),
+            "visits": self.slates.select("user_id", DAY).n_unique(),
+            "real_visits": self.real.select("user_id", DAY).n_unique(),
             "remembers": self.slates["remembers"].any(),
             "notes": self.notes,
         }

@@ -6,6 +6,7 @@ import re
 import subprocess
 import sys
 import time
+import zlib
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -15,7 +16,7 @@ import pytest
 
 from llmevalrec_core import api
 from llmevalrec_core.errors import ModelError
-from tests.support.replies import plausible_reply
+from tests.support.replies import plausible_reply, prompt_of
 from tests.support.servers import OFFLINE
 
 pytestmark = pytest.mark.usefixtures("prefect_api", "site")
@@ -131,6 +132,19 @@ def test_a_failed_reply_leaves_its_impressions_out(cli, claude):
     assert summary["llm"]["failed"] == 1
     assert 0 < sum(summary["impressions"]["skipped"].values()) == 160 - summary["impressions"]["scored"]
     assert pl.read_parquet("results/clicks.parquet")["impression_id"].n_unique() == summary["impressions"]["scored"]
+
+
+def test_a_notebook_gets_no_verdict_past_the_share_of_failures(claude):
+    def refuse_some(request):
+        is_refused = "<slate>" in prompt_of(request) and zlib.crc32(prompt_of(request).encode()) % 12 == 0
+        return "No." if is_refused else plausible_reply(request)
+
+    claude.respond = refuse_some
+    options = {"news": "news.csv", "impressions": "impressions.csv", "agent": "claude", "ranker": ["similarity"]}
+
+    assert api.simulate(**options, max_failures=0.2).summary["llm"]["failed"] in range(5, 20)
+    with pytest.raises(ModelError, match="--max-failures"):
+        api.simulate(**options)
 
 
 @pytest.mark.slow

@@ -18,7 +18,7 @@ from llmevalrec_core.llm.requests import Request
 from llmevalrec_core.settings.llm import LLMSettings
 from llmevalrec_core.store.results import Result
 from tasks.step import step
-from tests.support.api import Rejected
+from tests.support.api import Rejected, Stopped
 from tests.support.echo import double, doubling, number_of
 
 UNEVEN = [range(1, 120, 2), range(201, 205, 2), range(0), range(301, 305, 2)]
@@ -69,15 +69,19 @@ def chain(first, length):
 
 @pytest.fixture
 def run(prefect_api, claude, tmp_path):
-    def run(items=UNEVEN, task=double_twice, **settings):
-        stages = run.stages = Stages(str(tmp_path), LLMSettings(prices={"claude-haiku-5-5": "1/5"}, **settings))
+    def run(items=UNEVEN, task=double_twice, *, before=(), expected=0, **settings):
+        """`before` makes a stage of its own."""
+        settings = LLMSettings(prices={"claude-haiku-5-5": "1/5"}, **settings)
+        stages = run.stages = Stages(str(tmp_path), settings, expected=expected)
 
         @flow(task_runner=task_runner(), persist_result=False)
-        def one_stage():
-            jobs = [item if isinstance(item, Job) else Job(task, item) for item in items]
-            return [result.facts["numbers"] for result in stages.run("Doubling", jobs)]
+        def doubling_all():
+            stages.map("Before", task, before)
+            results = stages.run("Doubling", [item if isinstance(item, Job) else Job(task, item) for item in items])
+            stages.settle()
+            return [result.facts["numbers"] for result in results]
 
-        return one_stage()
+        return doubling_all()
 
     claude.respond = double
     return run
@@ -191,6 +195,33 @@ def test_failures_that_bunch_at_the_start_do_not_end_a_run_that_is_under_the_sha
     claude.respond = lambda request: "No." if number_of(request) in (1, 3, 5) else double(request)
 
     assert len(run([chain(Job(begin, UNEVEN[0]), 4)])[0]) == 57
+
+
+def test_a_bunch_of_failures_in_one_task_is_judged_against_the_questions_to_come(run, claude):
+    claude.respond = lambda request: Stopped("refusal") if number_of(request) in range(1, 60, 2) else double(request)
+
+    assert len(run([chain(Job(begin, range(1, 400, 2)), 10)], expected=2000)[0]) == 170
+
+
+def test_failures_are_judged_over_all_stages_and_asked_again_in_each(run, claude):
+    claude.respond = lambda request: "No." if number_of(request) in (1, 3, 5) else double(request)
+    first = [range(1, 40, 2)]
+
+    assert len(run([range(101, 301, 2)], before=first)[0]) == 100
+    with pytest.raises(ModelError, match="3 of 39 questions"):
+        run([[101]], before=first)
+
+    claude.respond = double
+    run([[101]], before=first)
+    assert (run.stages.usage.failed, run.stages.usage.calls) == (0, 6)
+
+
+def test_a_run_that_bore_any_failures_does_not_pass_them_on_to_a_strict_one(run, claude):
+    claude.respond = lambda request: "No." if number_of(request) < 40 else double(request)
+    run(max_failures=1)
+
+    with pytest.raises(ModelError, match="no usable reply"):
+        run()
 
 
 def test_a_prompt_is_tried_live_before_a_batch_although_the_first_task_is_tiny(run, claude):

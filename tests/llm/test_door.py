@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from llmevalrec_core.errors import InputError, ModelError
+from llmevalrec_core.llm.door import Door
 from llmevalrec_core.settings.llm import LLMSettings
 from tests.support.api import MODELS, Rejected, Stopped
 from tests.support.echo import double, doubled, doubling, number_of
@@ -108,11 +109,38 @@ def test_prose_that_begins_later_stops_early_too(door, claude):
     assert len(claude.requests) < 200
 
 
-def test_a_rerun_that_has_only_a_few_refused_questions_left_is_not_hopeless(door, claude):
-    refused = range(20, 24)
-    claude.respond = lambda request: Stopped("refusal") if number_of(request) in refused else double(request)
+def test_prose_is_stopped_soon_although_the_cache_has_good_replies_and_the_run_is_long(claude, door, tmp_path):
+    door().ask(doubling(range(10)))
+    claude.respond = lambda _: "No."
 
-    assert door().ask(doubling(range(30))) == door().ask(doubling(range(30)))
+    with pytest.raises(ModelError, match="25 trial questions"):
+        Door(str(tmp_path), LLMSettings(), expected=100_000).ask(doubling(range(1000)))
+    assert len(claude.requests) < 80
+
+
+def test_each_system_prompt_has_its_trial(door, claude):
+    run = door()
+    run.ask(doubling(range(10)))
+    claude.respond = lambda _: "No."
+
+    with pytest.raises(ModelError, match="4 trial questions"):
+        run.ask(doubling(range(1000), system="Twice it."))
+
+
+def test_prose_never_gets_as_far_as_a_batch_however_often_it_is_rerun(door, claude):
+    claude.respond = lambda _: "No."
+
+    for _ in range(3):
+        with pytest.raises(ModelError, match="trial questions"):
+            door(batch=True).ask(doubling(range(100)))
+    assert not claude.batches
+
+
+def test_a_rerun_that_has_only_refused_questions_left_passes_its_trial(door, claude):
+    claude.respond = lambda request: Stopped("refusal") if number_of(request) < 30 else double(request)
+    door().ask(doubling(range(2000)))
+
+    assert door().ask(doubling(range(4))) == [None] * 4
 
 
 def test_failures_that_bunch_in_a_small_task_are_left_for_its_stage_to_judge(door, claude):
@@ -127,11 +155,15 @@ def test_half_a_surrogate_pair_makes_a_reply_bad(door, claude):
     assert door().ask(doubling([1])) == [None]
 
 
-def test_a_share_of_one_never_stops_for_failures(door, claude):
-    claude.respond, lenient = lambda _: "No.", door(max_failures=1)
+@pytest.mark.parametrize(("share", "forgives", "excused"), [(1, False, 0), (0.02, True, 40)])
+def test_failures_are_borne_at_a_share_of_one_and_excused_only_by_a_door_that_forgives(
+    claude, tmp_path, share, forgives, excused
+):
+    claude.respond = lambda _: "No."
+    lenient = Door(str(tmp_path), LLMSettings(max_failures=share), forgives=forgives)
 
-    assert lenient.ask(doubling(range(20))) == [None] * 20
-    assert lenient.usage.failed == lenient.usage.excused == 20
+    assert lenient.ask(doubling(range(40))) == [None] * 40
+    assert (lenient.usage.failed, lenient.usage.excused) == (40, excused)
 
 
 def test_the_account_is_what_the_api_reported_at_the_list_price(door, claude):
