@@ -36,8 +36,8 @@ class Played:
     persist_result=False,
     validate_parameters=False,
 )
-def play_night(settings: NightSettings, night: Night, memory: Ref | None) -> Played:
-    store, stages = settings.store, Stages(settings.store, LLMSettings.within(settings))
+def play_night(settings: NightSettings, night: Night, memory: Ref | None, spent: float) -> Played:
+    store, stages = settings.store, Stages(settings.store, LLMSettings.within(settings), spent)
     simulation = simulate_night(settings, night, memory, stages)
     usage, scores = stages.settle(), _score(settings, night, simulation)
     summary = evaluate(simulation, scores, usage, settings)
@@ -49,7 +49,7 @@ def play_night(settings: NightSettings, night: Night, memory: Ref | None) -> Pla
 def simulate_night(settings: NightSettings, night: Night, memory: Ref | None, stages: Stages) -> Simulation:
     study = recall_nights(settings.store, night.study, memory) if memory else night.study
     readers = Readers.of(study, stages, settings)
-    # Nights share profiles and real clicks. Side by side they would each pay for them, so they take turns.
+    # Nights share profiles and real clicks. Those of two runs would each pay for them, so they take turns.
     is_paid = settings.claude_roles and not settings.dry_run
     with lease(settings.store, "claude") if is_paid else nullcontext():
         return readers.simulate(settings.seed, memory)

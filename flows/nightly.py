@@ -38,8 +38,7 @@ def nightly(settings: NightlySettings) -> dict[str, Any]:
         if settings.dry_run:
             return nights.rehearse(due)
         for night in due:
-            spent = sum(summary["llm"]["cost_usd"] for summary in nights.summaries.values())
-            nights.play(night, settings.max_cost - spent)
+            nights.play(night)
         summary = nights.summary(day)
         publish_night(settings, day, summary)
     if due:

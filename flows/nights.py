@@ -3,7 +3,7 @@
 import json
 from collections import deque
 from collections.abc import Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager, nullcontext
 from contextvars import copy_context
 from dataclasses import asdict, dataclass, field
@@ -65,28 +65,27 @@ class Nights:
                 return days[place:]
         return []
 
-    def play(self, night: Night, max_cost: float) -> None:
-        settings = self.settings.model_copy(update={"max_cost": max_cost})
-        self._publish(play_night(settings, night, self._memory(night)))
+    def play(self, night: Night) -> None:
+        """The nights of a run share its `max_cost`."""
+        spent = sum(summary["llm"]["cost_usd"] for summary in self.summaries.values())
+        self._publish(play_night(self.settings, night, self._memory(night), spent))
 
     def play_side_by_side(self, nights: Sequence[Night], at_once: int) -> None:
-        """A night whose readers remember has to wait for those before it."""
-        pool, running = ThreadPoolExecutor(at_once), deque[Future[Played]]()
-        try:
+        """A night whose readers remember has to wait for those before it, as has one that spends what they leave."""
+        running = deque[Future[Played]]()
+        with ThreadPoolExecutor(at_once) as pool:
             for night in nights:
-                while len(running) > (0 if night.remembers else at_once - 1):
+                is_in_turn = night.remembers or self.settings.claude_roles
+                while len(running) > (0 if is_in_turn else at_once - 1):
                     self._publish(running.popleft().result())
-                if night.remembers:
-                    self.play(night, self.settings.max_cost)
+                if is_in_turn:
+                    self.play(night)
                     continue
                 # In order, for a vector's last digit depends on the batch that it is computed in.
                 set_scene(self.settings.store, night.study, self.settings.embedder)
-                running.append(pool.submit(copy_context().run, play_night, self.settings, night, None))
+                running.append(pool.submit(copy_context().run, play_night, self.settings, night, None, 0))
             while running:
                 self._publish(running.popleft().result())
-        except Exception:
-            wait(running)  # What they pay for is kept.
-            raise
 
     def rehearse(self, nights: Sequence[Night]) -> dict[str, Any]:
         """A dry run's summary."""

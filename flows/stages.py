@@ -41,6 +41,8 @@ class Stages:
 
     store: str
     settings: LLMSettings
+    spent_before: float = 0.0
+    """Dollars of `max_cost` that the run's earlier nights took."""
     usage: Usage = field(default_factory=Usage)
     name: str = field(default_factory=lambda: uuid.uuid4().hex[:16])
     proven: set[str] = field(default_factory=set)
@@ -59,6 +61,10 @@ class Stages:
         # The price list is slow to load, and has the default models.
         for model in models - set(dict(Models()).values()):
             check_price(self.settings, model)
+
+    @property
+    def spent(self) -> float:
+        return self.spent_before + self.usage.cost_usd
 
     def map(self, title: str, step: Task[..., Ref], items: Sequence[object], *shared: object) -> list[Ref]:
         return self.run(title, [Job(step, item, *shared) for item in items])
@@ -151,7 +157,7 @@ class _Stage:
                         self._admit()
                         self._check_failures()
                     elif self._waiting or not (self._send_ahead() or self._batch(title)):
-                        raise out_of_money(self._settings.max_cost, self._run.usage.cost_usd)
+                        raise out_of_money(self._settings.max_cost, self._run.spent)
                     progress.update(bar, description=self._hold_up or title, completed=self._finished)
             except BaseException:
                 self._wind_up()
@@ -161,7 +167,7 @@ class _Stage:
     def _money(self) -> float:
         """What is neither spent nor dealt."""
         dealt = sum(claim.grant for claim in self._running.values())
-        return max(self._settings.max_cost - self._run.usage.cost_usd - dealt, 0)
+        return max(self._settings.max_cost - self._run.spent - dealt, 0)
 
     @property
     def _hold_up(self) -> str | None:

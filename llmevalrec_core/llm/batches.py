@@ -2,10 +2,11 @@
 
 import asyncio
 import json
+import threading
 import time
 import uuid
 from collections import Counter
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from itertools import count
@@ -33,6 +34,8 @@ PASSING_ERRORS = ("api_error", "overloaded_error", "rate_limit_error", "timeout_
 
 R = TypeVar("R")
 
+_picking_up = threading.Lock()
+
 
 @dataclass
 class Record:
@@ -49,7 +52,8 @@ class Record:
 
 class Batches:
     def __init__(self, store: str, settings: LLMSettings) -> None:
-        self._store, self._cache, self._settings = open_store(store), ReplyCache(store), settings
+        self._store, self._cache = open_store(store), ReplyCache(store)
+        self._settings = settings.model_copy(update={"batch": True})
 
     def answer(self, payers: Mapping[str, str], requests: Sequence[Request], money: float) -> list[Reply] | None:
         """Puts replies in the cache, each on the account of its key's payer, or returns None if `money` covers none.
@@ -62,6 +66,20 @@ class Batches:
             return []
         with start_blocking_portal() as portal:
             return portal.call(self._answer, payers, requests, money)
+
+    def pick_up(self, keys: Collection[str]) -> None:
+        """For a live run: puts in the cache what ended batches hold of these requests. It waits for none."""
+        with _picking_up:
+            if records := self._holding(keys):
+                with start_blocking_portal() as portal:
+                    portal.call(self._pick_up, records)
+
+    async def _pick_up(self, records: Sequence[Record]) -> None:
+        async with client.connect(self._settings.provider) as connected:
+            self._api = connected.messages.batches
+            for record in records:
+                if await _retrying(partial(self._is_placed, record)) and await self._has_ended(record):
+                    await self._keep(record, {})
 
     async def _answer(self, payers: Mapping[str, str], requests: Sequence[Request], money: float) -> list[Reply] | None:
         async with client.connect(self._settings.provider) as connected:
@@ -76,7 +94,7 @@ class Batches:
     async def _place(self, requests: Sequence[Request], money: float) -> list[Record]:
         """The batches that hold these requests: those submitted earlier, or else new ones."""
         wanted = {request.key: request for request in requests}
-        records = [record for record in self._records() if not wanted.keys().isdisjoint(record.models)]
+        records = self._holding(wanted)
         # What they cost is known only once they are in, so nothing more is submitted until then.
         if earlier := [record for record in records if await _retrying(partial(self._is_placed, record))]:
             return earlier
@@ -138,12 +156,24 @@ class Batches:
         return None
 
     async def _collect(self, record: Record, payers: Mapping[str, str]) -> list[Reply]:
-        batch, pause = str(record.batch), 0.1
-        while (await _retrying(lambda: self._api.retrieve(batch))).processing_status != "ended":
+        pause = 0.1
+        while not await self._has_ended(record):
             await asyncio.sleep(pause := min(pause * 1.5, 60))
+        replies, problems = await self._keep(record, payers)
+        if problems:
+            cause = problems[0].rstrip(".")
+            raise ModelError(f"Batch {record.batch} failed: {cause}. Its {len(replies):,} replies are kept.")
+        return replies
+
+    async def _has_ended(self, record: Record) -> bool:
+        return (await _retrying(lambda: self._api.retrieve(str(record.batch)))).processing_status == "ended"
+
+    async def _keep(self, record: Record, payers: Mapping[str, str]) -> tuple[list[Reply], list[str]]:
+        """Caches an ended batch's replies. Returns them, and the errors that will not pass by themselves."""
 
         async def download() -> list[MessageBatchIndividualResponse]:
-            return [entry async for entry in await self._api.results(batch) if entry.custom_id in record.models]
+            results = await self._api.results(str(record.batch))
+            return [entry async for entry in results if entry.custom_id in record.models]
 
         replies, problems = [], []
         for entry in await _retrying(download):
@@ -158,12 +188,13 @@ class Batches:
                 problems.append(" ".join(result.error.error.message.split()))
         self._cache.add(replies)
         self._store.delete(record.name)
-        if problems:
-            raise ModelError(f"Batch {batch} failed: {problems[0]}. Its {len(replies):,} replies are kept.")
-        return replies
+        return replies, problems
 
     def _entry(self, request: Request) -> Any:
         return {"custom_id": request.key, "params": request.params(self._settings.provider)}
+
+    def _holding(self, keys: Collection[str]) -> list[Record]:
+        return [record for record in self._records() if not record.models.keys().isdisjoint(keys)]
 
     def _records(self) -> Iterator[Record]:
         for data in filter(None, map(self._store.get, self._store.listing("batches"))):

@@ -14,6 +14,7 @@ from llmevalrec_core.llm.replies import Reply, ReplyCache
 from llmevalrec_core.llm.requests import Request
 from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.settings.llm import LLMSettings
+from llmevalrec_core.store import open_store
 
 
 class Door:
@@ -35,6 +36,7 @@ class Door:
         cases = {request.key: Case(question, request) for question, request in zip(questions, requests, strict=True)}
         self.usage += Usage(questions=len(questions))
         self._try_if_new(set(systems))
+        self._pick_up(cases)
         self._look_up(cases)
         if self.settings.dry_run:
             self._plan(cases)
@@ -53,6 +55,14 @@ class Door:
         if not self._account.in_stage and systems - self._systems:
             self._account.on_trial, self._account.has_answer, self._failed_on_trial = True, False, 0
             self._systems |= systems
+
+    def _pick_up(self, cases: dict[str, Case[Any]]) -> None:
+        """A batch that an earlier run left behind is billed all the same."""
+        is_live = self.settings.provider == "anthropic" and not (self.settings.batch or self.settings.dry_run)
+        if is_live and open_store(self.store).listing("batches"):
+            from llmevalrec_core.llm.batches import Batches
+
+            Batches(self.store, self.settings).pick_up(cases)
 
     def _look_up(self, cases: dict[str, Case[Any]]) -> None:
         for reply in self._cache.find(cases):

@@ -36,6 +36,7 @@ class Line:
 
     def __init__(self, provider: str, in_flight: int) -> None:
         self.callers: list[Caller] = []
+        self.replies = 0
         self._provider, self._most, self._limit, self._in_flight = provider, in_flight, float(in_flight), 0
         self._asked: OrderedDict[str, asyncio.Future[Reply]] = OrderedDict()
         self._portal: BlockingPortal | None = None
@@ -68,7 +69,8 @@ class Line:
     def narrow(self) -> None:
         self._limit = max(self._limit - 1, 1)
 
-    def widen(self) -> None:
+    def note_reply(self) -> None:
+        self.replies += 1
         self._limit = min(self._limit + RECOVERY, self._most)
 
     def close(self) -> None:

@@ -104,7 +104,7 @@ class LiveCalls:
         except Exception as error:
             await self._back_off(case, error)
         else:
-            self._line.widen()
+            self._line.note_reply()
             self._unsaved.append(reply)
             self._settle(case, reply)
         if case.is_open:
@@ -125,8 +125,10 @@ class LiveCalls:
     async def _back_off(self, case: Case[Any], error: Exception) -> None:
         """The call keeps its place while it waits, so that no other is sent in its stead."""
         self._tries[case] += 1
-        pause = client.pause_after(error, self._tries[case])
+        pause, replies = client.pause_after(error, self._tries[case]), self._line.replies
         if client.is_crowding(error):
             self._line.narrow()
         with suppress(TimeoutError):
             await asyncio.wait_for(self._stopping.wait(), pause)
+        if client.is_crowding(error) and self._line.replies > replies:  # The API is up, and others were ahead.
+            self._tries[case] -= 1

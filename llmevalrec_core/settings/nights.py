@@ -82,7 +82,7 @@ class BackfillSettings(NightSettings):
     to: datetime.date
     """The last day."""
     days_at_once: int = Field(default=2, ge=1)
-    """Independent days that run side by side. Each needs the memory of a night."""
+    """Independent days that run side by side, if they do not ask Claude. Each needs the memory of a night."""
 
     @model_validator(mode="after")
     def _is_a_range(self) -> Self:

@@ -75,6 +75,17 @@ def test_missing_days_are_all_listed_before_anything_is_spent(cli, claude):
     assert not claude.arrivals
 
 
+def test_the_nights_of_a_backfill_share_one_cap(cli, claude):
+    line = f"{BACKFILL} {span(1, 2)} --agent claude --prices claude-haiku-5-5=1/5"
+    cap = round(0.9 * cli(f"{line} --dry-run").summary["llm"]["cost_usd"], 3)
+
+    outcome = cli(f"{line} --max-cost {cap}")
+
+    billed = sum(usage["input_tokens"] + 5 * usage["output_tokens"] for usage in claude.usages) / 1e6
+    assert (outcome.status, published(1)["llm"]["cost_usd"] < billed <= cap) == (1, True)
+    assert f"Stopped at ${billed:.4f}: the next call could pass --max-cost {cap}." in outcome.err
+
+
 def test_a_bad_last_day_is_found_before_anything_is_spent(cli, claude):
     edit(dump(2, "poor"), lambda rows: rows.head(100))
 

@@ -1,6 +1,7 @@
 """Backfills that are killed, run twice at once, spread over Dask, or lose their bucket."""
 
 import json
+import signal
 import subprocess
 import sys
 import time
@@ -20,7 +21,8 @@ pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("prefect_api", "dumps")]
 
 BACKFILL = f"backfill {flags()} {span(1, 2)}"
 SHORT_LEASES = """
-import sys
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background has none.
 from flows.cli import main
 from llmevalrec_core.store import leases
 leases.SECONDS = 3
@@ -28,8 +30,8 @@ sys.exit(main())
 """
 
 
-def started(line):
-    return subprocess.Popen([sys.executable, "-c", SHORT_LEASES, *line.split()], stdout=subprocess.PIPE)
+def started(line, **options):
+    return subprocess.Popen([sys.executable, "-c", SHORT_LEASES, *line.split()], stdout=subprocess.PIPE, **options)
 
 
 def days(summary):
@@ -51,6 +53,21 @@ def test_a_backfill_killed_midway_gives_the_figures_of_nightly_runs(cli):
     filled = cli(line).summary
 
     assert filled["days"] == {str(day): cli(f"nightly {flags()} --date {day} --store other").summary for day in DAYS}
+
+
+def test_ctrl_c_ends_a_backfill_that_waits_for_a_batch(claude):
+    claude.holds_batches = True
+
+    with started(f"{BACKFILL} --agent claude --batch", stderr=subprocess.PIPE) as process:
+        while not claude.batches and process.poll() is None:
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        try:
+            _, errors = process.communicate(timeout=60)
+        finally:
+            process.kill()
+
+    assert (process.returncode, b"Traceback" in errors) == (130, False)
 
 
 def test_two_runs_at_once_pay_once_and_agree(cli, claude):

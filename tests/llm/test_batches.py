@@ -56,6 +56,20 @@ def test_a_restarted_run_picks_up_its_batch(door, claude, monkeypatch, saves):
     assert sizes(claude) == [46]
 
 
+@pytest.mark.parametrize(("has_ended", "calls"), [(True, 0), (False, 46)])
+def test_a_live_run_takes_what_a_batch_left_behind_and_waits_for_none(door, claude, monkeypatch, has_ended, calls):
+    def die(*_):
+        raise ModelError("killed")
+
+    with monkeypatch.context() as patch, pytest.raises(ModelError, match="killed"):
+        patch.setattr(batches.Batches, "_collect", die)
+        door(batch=True).ask(doubling(NUMBERS))
+    claude.holds_batches, live = not has_ended, door()
+
+    assert live.ask(doubling(NUMBERS)) == doubled(NUMBERS)
+    assert live.usage.calls == len(claude.requests) - len(NUMBERS) == calls
+
+
 @pytest.mark.parametrize(("limit", "value"), [("MAX_REQUESTS", 20), ("MAX_BYTES", 9000)])
 def test_batches_are_cut_to_the_limits(door, claude, monkeypatch, limit, value):
     claude.batch_limit = 25

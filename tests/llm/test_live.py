@@ -46,6 +46,19 @@ def test_the_limit_backs_off_and_recovers(door, claude):
     assert claude.most_in_flight > 20
 
 
+def test_a_call_that_is_crowded_out_while_others_are_answered_keeps_its_tries(door, claude):
+    def respond(request):
+        if len(rejected) < client.TRIES + 2 and (not rejected or request == rejected[0]):
+            rejected.append(request)
+            raise Rejected(429, "Slow down", retry_after="0.1")
+        return double(request)
+
+    rejected, claude.respond, claude.latency = [], respond, 0.03
+
+    assert door(in_flight=8).ask(doubling(range(300))) == doubled(range(300))
+    assert len(rejected) == client.TRIES + 2
+
+
 def test_an_outage_stops_the_run_after_ten_tries(door, claude):
     claude.fault_share, claude.faults = 1, [500]
 
