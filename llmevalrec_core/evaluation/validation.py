@@ -41,8 +41,12 @@ class Truth:
         return cls({name: own.clicked for name, own in measured.items()}, Resampler(hidden.log["user_id"], seed))
 
     @cached_property
+    def _means(self) -> dict[str, Mean]:
+        return {name: self.users.mean(own) for name, own in self.measured.items()}
+
+    @cached_property
     def figures(self) -> Figures:
-        return {name: self.users.mean(own).value for name, own in self.measured.items()}
+        return {name: own.value for name, own in self._means.items()}
 
     @cached_property
     def judged(self) -> list[str]:
@@ -52,7 +56,7 @@ class Truth:
     @property
     def margins(self) -> Floats:
         """A row for each of those rankers. With one user there is no telling, and a figure could be anywhere."""
-        rows = [self.users.mean(self.measured[name]).margin() for name in self.judged]
+        rows = [self._means[name].margin() for name in self.judged]
         margins: Floats = np.nan_to_num(np.reshape(rows, (-1, len(METRICS))), nan=0.5)
         return margins
 

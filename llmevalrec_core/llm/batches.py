@@ -64,31 +64,34 @@ class Batches:
         cached = Counter(reply.request for reply in self._cache.find(payers))
         if not (requests := [request for request in requests if cached[request.key] <= request.heard]):
             return []
-        with start_blocking_portal() as portal:
-            return portal.call(self._answer, payers, requests, money)
+        return self._connected(partial(self._answer, payers, requests, money))
 
     def pick_up(self, keys: Collection[str]) -> None:
         """For a live run: puts in the cache what ended batches hold of these requests. It waits for none."""
         with _picking_up:
             if records := self._holding(keys):
-                with start_blocking_portal() as portal:
-                    portal.call(self._pick_up, records)
+                self._connected(partial(self._pick_up, records))
+
+    def _connected(self, work: Callable[[], Awaitable[R]]) -> R:
+        async def run() -> R:
+            async with client.connect(self._settings.provider) as connected:
+                self._api = connected.messages.batches
+                return await work()
+
+        with start_blocking_portal() as portal:
+            return portal.call(run)
 
     async def _pick_up(self, records: Sequence[Record]) -> None:
-        async with client.connect(self._settings.provider) as connected:
-            self._api = connected.messages.batches
-            for record in records:
-                if await _retrying(partial(self._is_placed, record)) and await self._has_ended(record):
-                    await self._keep(record, {})
+        for record in records:
+            if await _retrying(partial(self._is_placed, record)) and await self._has_ended(record):
+                await self._keep(record, {})
 
     async def _answer(self, payers: Mapping[str, str], requests: Sequence[Request], money: float) -> list[Reply] | None:
-        async with client.connect(self._settings.provider) as connected:
-            self._api = connected.messages.batches
-            for _ in range(FRUITLESS_ROUNDS):
-                if not (records := await self._place(requests, money)):
-                    return None
-                if replies := [reply for record in records for reply in await self._collect(record, payers)]:
-                    return replies
+        for _ in range(FRUITLESS_ROUNDS):
+            if not (records := await self._place(requests, money)):
+                return None
+            if replies := [reply for record in records for reply in await self._collect(record, payers)]:
+                return replies
         raise ModelError(f"{FRUITLESS_ROUNDS} batches in a row came back with every request errored or expired.")
 
     async def _place(self, requests: Sequence[Request], money: float) -> list[Record]:
