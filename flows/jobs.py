@@ -18,7 +18,7 @@ class Job:
 
     result: Any = None
 
-    def __init__(self, step: Task[..., Any], *args: object, after: Sequence["Job"] = ()) -> None:
+    def __init__(self, step: Task[..., Any], *args: object, after: Sequence[Job] = ()) -> None:
         self.step, self.after, self._args = step, after, args
         self.inputs = [own for arg in args for own in (arg if isinstance(arg, list) else [arg]) if isinstance(own, Job)]
         parameters = inspect.signature(step.fn).parameters

@@ -24,7 +24,7 @@ from tasks.readers import (
     recall_clicks,
 )
 
-Serve = Callable[[Ref, list[Ref]], Ref]
+type Serve = Callable[[Ref, list[Ref]], Ref]
 """Remakes a day's `slates`, given the days so far. The result's facts count its `users`."""
 
 

@@ -1,5 +1,5 @@
 # The Prefect server, the worker and Dask all run from this image, so their versions agree.
-FROM python:3.12-slim
+FROM python:3.14-slim
 
 ENV PREFECT_SERVER_ANALYTICS_ENABLED=false DO_NOT_TRACK=1 PYTHONUNBUFFERED=1
 

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from llmevalrec_core.arrays import Floats, Ints
 
-Keys = NDArray[np.uint64]
+type Keys = NDArray[np.uint64]
 
 
 def _key(text: str) -> bytes:

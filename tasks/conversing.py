@@ -43,7 +43,7 @@ class Partner:
     """Changes whenever its replies may. That of the retrieval system is its embedder."""
 
     @classmethod
-    def of(cls, spec: RankerSpec, settings: ConverseSettings) -> "Partner":
+    def of(cls, spec: RankerSpec, settings: ConverseSettings) -> Partner:
         if spec.kind == "plain" or (spec.kind == "endpoint" and settings.dry_run):
             return cls(spec, 0, settings.embedder if spec.source == "retrieval" else "")
         return cls(spec, settings.system_timeout, version_of(spec, settings.system_timeout))

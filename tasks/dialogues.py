@@ -23,7 +23,7 @@ class DialogueShard:
     size: int
 
     @classmethod
-    def split(cls, source: Ref, most: int) -> list["DialogueShard"]:
+    def split(cls, source: Ref, most: int) -> list[DialogueShard]:
         """Into shards of even size, since each gets the same share of the calls in flight."""
         count = source.facts["dialogues"]
         size = ceil(count / ceil(count / most))
@@ -37,9 +37,9 @@ def packed(records: Iterable[Record]) -> pl.DataFrame:
     return pl.DataFrame({"json": [record.model_dump_json() for record in records]}, {"json": pl.String})
 
 
-def unpacked(table: pl.DataFrame, kind: type[R]) -> list[R]:
+def unpacked[R: Record](table: pl.DataFrame, kind: type[R]) -> list[R]:
     return [kind.model_validate_json(text) for text in table["json"]]
 
 
-def gathered(shards: Iterable[Ref], name: str, kind: type[R]) -> list[R]:
+def gathered[R: Record](shards: Iterable[Ref], name: str, kind: type[R]) -> list[R]:
     return [record for shard in shards for record in unpacked(shard.table(name), kind)]

@@ -25,7 +25,7 @@ class Scene:
     articles: Ref
 
 
-def shared(load: Loader) -> Loader:
+def shared[Loader: Callable[..., object]](load: Loader) -> Loader:
     """Loads once however many threads ask, and keeps the last few."""
     cached, lock = lru_cache(maxsize=3)(load), threading.Lock()
 

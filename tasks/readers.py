@@ -31,12 +31,12 @@ class Shard:
     day: str | None = None
 
     @classmethod
-    def split(cls, source: Ref, table: str, users: int, size: int) -> list["Shard"]:
+    def split(cls, source: Ref, table: str, users: int, size: int) -> list[Shard]:
         """A log with no users is one empty shard, so that its results still have their columns."""
         count = max(ceil(users / size), 1)
         return [cls(source, table, number, count) for number in range(count)]
 
-    def on(self, day: str) -> "Shard":
+    def on(self, day: str) -> Shard:
         return replace(self, day=day)
 
     def log(self, memory: Ref | None) -> pl.DataFrame:

@@ -3,11 +3,9 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from llmevalrec_core.settings.base import Settings
-
-S = TypeVar("S", bound=Settings)
 
 COMMANDS = {
     "demo": "Run `simulate` on a made-up sample, with no key and no server.",
@@ -29,7 +27,7 @@ COMMANDS = {
 
 
 @dataclass(frozen=True)
-class Command(Generic[S]):
+class Command[S: Settings]:
     usage: str
     settings: type[S]
     run: Callable[[S], dict[str, Any]]

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from typing import Any, TypeVar
+from typing import Any
 
 import polars as pl
 from pydantic import ValidationError
@@ -19,8 +19,7 @@ from llmevalrec_core.settings.abtest import ABTestSettings
 from llmevalrec_core.settings.rankers import RankerSpec
 from llmevalrec_core.settings.simulate import SimulateSettings
 
-Rankers = Sequence[str] | Mapping[str, Any]
-S = TypeVar("S", SimulateSettings, ABTestSettings)
+type Rankers = Sequence[str] | Mapping[str, Any]
 
 COMMAND_LINE_ONLY = {"out", "dry_run", "dask", "tasks_at_once", "shard_size"}
 STAND_IN = "random"
@@ -45,7 +44,9 @@ class Lineup:
 
 
 @contextmanager
-def settled(model: type[S], ranker: Rankers, options: Mapping[str, Any]) -> Iterator[tuple[S, Lineup]]:
+def settled[S: (SimulateSettings, ABTestSettings)](
+    model: type[S], ranker: Rankers, options: Mapping[str, Any]
+) -> Iterator[tuple[S, Lineup]]:
     """Frames go through files, and so through the same checks."""
     if unusable := sorted(COMMAND_LINE_ONLY.intersection(options)):
         raise InputError(f"`{unusable[0]}` is an option of the command line only.")
@@ -74,7 +75,7 @@ def _as_path(name: str, value: Any, folder: str) -> Any:
     return str(value) if isinstance(value, Path) else value
 
 
-def _validated(model: type[S], values: dict[str, Any]) -> S:
+def _validated[S: (SimulateSettings, ABTestSettings)](model: type[S], values: dict[str, Any]) -> S:
     try:
         return model.model_validate(values)
     except ValidationError as error:

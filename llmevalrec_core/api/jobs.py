@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TypeVar
 
 import polars as pl
 
@@ -21,8 +20,6 @@ from llmevalrec_core.settings.rankers import RankerSpec
 from llmevalrec_core.settings.simulate import SimulateSettings
 from llmevalrec_core.simulation.loop import pools_of, real_scores, serve_day
 from llmevalrec_core.simulation.serving import Server, as_served
-
-T = TypeVar("T")
 
 
 def compare_rankers(readers: LocalReaders, lineup: Lineup, settings: SimulateSettings) -> Results:
@@ -75,7 +72,7 @@ def _run_arm(readers: LocalReaders, lineup: Lineup, settings: ABTestSettings, sp
     return Arm(pl.concat(days), overlap, real_scores(lineup.entered(spec), world, readers.real, spec.fit_share))
 
 
-def _each(lineup: Lineup, job: Callable[[RankerSpec], T]) -> dict[str, T | RankerError]:
+def _each[T](lineup: Lineup, job: Callable[[RankerSpec], T]) -> dict[str, T | RankerError]:
     results: dict[str, T | RankerError] = {}
     for spec in lineup.specs:
         try:

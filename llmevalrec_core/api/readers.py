@@ -31,7 +31,7 @@ from llmevalrec_core.users.memory import remembering
 from llmevalrec_core.users.personas import imagine_personas, read_personas
 from llmevalrec_core.users.profiles import profiled
 
-Serve = Callable[[pl.DataFrame, Sequence[pl.DataFrame]], pl.DataFrame]
+type Serve = Callable[[pl.DataFrame, Sequence[pl.DataFrame]], pl.DataFrame]
 
 
 class LocalReaders:

@@ -27,7 +27,7 @@ class Catalogue:
         return self.articles["vector"].to_numpy().astype(np.float32)
 
     @cached_property
-    def words(self) -> "sparse.csr_array":
+    def words(self) -> sparse.csr_array:
         from llmevalrec_core.text.words import word_vectors
 
         return word_vectors(self.articles["title"])

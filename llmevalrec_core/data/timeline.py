@@ -40,7 +40,8 @@ class Timeline:
     def first(self, articles: Ints, before: Ints) -> Floats:
         """The time of each article's first event; NaN if it has had none."""
         earliest = self._events[self._find(articles, 0)] - articles * _SPAN
-        return np.where(earliest < before, earliest, np.nan)
+        times: Floats = np.where(earliest < before, earliest, np.nan)
+        return times
 
     def _find(self, articles: Ints, times: Ints | int) -> Ints:
         return np.searchsorted(self._events, articles * _SPAN + times)

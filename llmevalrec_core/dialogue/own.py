@@ -31,7 +31,7 @@ AT_ONCE = 4
 
 _one_at_a_time = threading.Lock()  # A user's object need not be thread-safe.
 
-Call = Callable[[list[dict[str, Any]]], Any]
+type Call = Callable[[list[dict[str, Any]]], Any]
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ class OwnSystem:
     turns: Segments
 
     @classmethod
-    def of(cls, spec: RankerSpec, timeout: float, version: str, store: str) -> "OwnSystem":
+    def of(cls, spec: RankerSpec, timeout: float, version: str, store: str) -> OwnSystem:
         return cls(connect(spec, timeout), Segments(open_store(store), f"turns/{version}"))
 
     def reply(self, conversations: Sequence[Sequence[Turn]]) -> Sequence[Turn]:

@@ -15,7 +15,7 @@ from llmevalrec_core.dialogue.factors import SCORES
 from llmevalrec_core.dialogue.judge import ROLES, Judgement
 from llmevalrec_core.dialogue.scores import BASELINES, CUTOFFS, baseline_table, score_table
 
-Judged = Sequence[tuple[Dialogue, Judgement]]
+type Judged = Sequence[tuple[Dialogue, Judgement]]
 RECALL = f"recall@{CUTOFFS[-1]}"
 
 

@@ -66,7 +66,7 @@ class Drift:
         errors = np.where(slates.spread(measured), errors, 0)
         # A ranker that is right every time has no spread on the clicks, but its ranks still have.
         spread = max(real.clicked[measured, 0].var(), real.standing[slates.spread(measured)].var(), 1e-12)
-        count = measured.sum()
+        count = int(measured.sum())
         shared = ((np.bincount(self._articles, errors) ** 2).sum() - errors @ errors) / count**2 * days / spread
         return max(float(np.average([shared, USUAL**2], weights=[count, USUAL_WEIGHT])), USUAL**2)
 

@@ -78,7 +78,7 @@ class Estimator:
         chance = self.simulated.expected.chance
         if not (self.correctable and self.real.clicks.chance.any()):
             return chance
-        real, modelled = self.real.clicks.chance.mean(), self.real.expected.chance.mean()
+        real, modelled = float(self.real.clicks.chance.mean()), float(self.real.expected.chance.mean())
         with_click, without = chance * real / modelled, (1 - chance) * (1 - real) / max(1 - modelled, 1e-9)
         weights: Floats = with_click / (with_click + without).clip(1e-300)
         return weights

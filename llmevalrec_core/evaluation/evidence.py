@@ -36,7 +36,7 @@ class Outcomes:
     def slates(self) -> Groups:
         return self.clicks.slates
 
-    def measure(self, scores: Floats) -> "Measured":
+    def measure(self, scores: Floats) -> Measured:
         ranking = Ranking(self.slates, scores)
         return Measured(self.expected.metrics(ranking), self.clicks.metrics(ranking), ranking.standing())
 
@@ -54,7 +54,7 @@ class Measured:
     doubts: tuple[Floats, ...] = ()
     """Errors that `clicked` may have in all impressions at once, each of one standard deviation."""
 
-    def __sub__(self, other: Self) -> "Measured":
+    def __sub__(self, other: Self) -> Measured:
         doubts = tuple(mine - theirs for mine, theirs in zip(self.doubts, other.doubts, strict=True))
         return Measured(
             self.expected - other.expected, self.clicked - other.clicked, self.standing - other.standing, doubts
@@ -75,7 +75,7 @@ class Evidence:
     simulated: Measured
     real: Measured
 
-    def __sub__(self, other: Self) -> "Evidence":
+    def __sub__(self, other: Self) -> Evidence:
         return Evidence(self.simulated - other.simulated, self.real - other.real)
 
 

@@ -84,7 +84,7 @@ class Experiment:
 
     @cached_property
     def _day(self) -> Ints:
-        return self.days.rank("dense").to_numpy().astype(np.int64) - 1
+        return (self.days.rank("dense").cast(pl.Int64) - 1).to_numpy()
 
     @cached_property
     def _readers(self) -> Resampler:

@@ -26,7 +26,7 @@ ATTENTION_PRIORS = [POSITION, (0.0, 0.2)]
 AGENT_PRIOR = (0.7, 0.5)
 SCORE_PRIORS = [(0.0, 1.0), (0.0, 0.1), (0.0, 0.03)]
 
-Readers = tuple[ExpectedClicks, ExpectedClicks]
+type Readers = tuple[ExpectedClicks, ExpectedClicks]
 """Clicks as displayed, and with equal attention to every position."""
 
 

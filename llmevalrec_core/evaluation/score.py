@@ -25,7 +25,7 @@ def score_log(log: pl.DataFrame, scores: dict[str, Floats], metric: Metric, seed
     rankers = {}
     for name, own in values.items():
         mean = resampler.mean(own)
-        rankers[name] = dict(zip(METRICS, map(interval, mean.value, mean.margin()), strict=True))
+        rankers[name] = dict(zip(METRICS, map(interval, mean.value, mean.margin(), strict=True), strict=True))
     baseline, *challengers = values
     comparisons = []
     for name in challengers:

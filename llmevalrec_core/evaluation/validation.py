@@ -22,7 +22,7 @@ CLEAR_GAP = 0.08
 """A real gap that ought to get a verdict."""
 OWN_FIGURES = {"best estimate": "value", "simulated": "simulated", "real sample alone": "observed"}
 
-Figures = Mapping[str, Floats]
+type Figures = Mapping[str, Floats]
 """For each ranker, a figure per metric. NaN where there is none."""
 
 
@@ -128,7 +128,7 @@ def click_accuracy(clicked: Flags, scores: Floats, hidden: Outcomes, users: Resa
         "accuracy": _mean(clicked == real),
         "precision": _mean(real[clicked]),
         "recall": _mean(clicked[real]),
-        "f1": float(2 * (clicked & real).sum() / max(clicked.sum() + real.sum(), 1)),
+        "f1": 2 * int((clicked & real).sum()) / max(int(clicked.sum() + real.sum()), 1),
         "click_rate": _mean(clicked),
         "real_click_rate": _mean(real),
     }

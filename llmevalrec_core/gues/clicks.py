@@ -17,7 +17,7 @@ from llmevalrec_core.settings.optimize import Loss
 HISTORY_SHOWN = 15
 SLATE_SHOWN = 15
 
-Grades = list[float]
+type Grades = list[float]
 
 
 @dataclass(frozen=True)

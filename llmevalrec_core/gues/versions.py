@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -14,8 +14,6 @@ from llmevalrec_core.store.results import FORMAT
 BUILT_IN = "built-in"
 VERSIONS = "prompts/versions"
 PROMOTIONS = "prompts/promotions.json"
-
-Record = TypeVar("Record", bound=BaseModel)
 
 
 class Version(BaseModel):
@@ -91,7 +89,7 @@ class Prompts:
     def _write(self, key: str, record: BaseModel) -> None:
         open_store(self.store).put(key, record.model_dump_json(indent=2).encode())
 
-    def _read(self, key: str, kind: type[Record]) -> Record:
+    def _read[Record: BaseModel](self, key: str, kind: type[Record]) -> Record:
         data = open_store(self.store).get(key)
         try:
             return kind.model_validate_json("{}" if data is None else data)

@@ -10,7 +10,7 @@ from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, 
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from itertools import count
-from typing import Any, TypeVar
+from typing import Any
 
 import anthropic
 from anthropic.types.messages import MessageBatch, MessageBatchIndividualResponse
@@ -32,7 +32,6 @@ KEPT_SECONDS = 29 * 86_400
 """How long the API keeps a batch's results."""
 PASSING_ERRORS = ("api_error", "overloaded_error", "rate_limit_error", "timeout_error")
 
-R = TypeVar("R")
 
 _picking_up = threading.Lock()
 
@@ -72,7 +71,7 @@ class Batches:
             if records := self._holding(keys):
                 self._connected(partial(self._pick_up, records))
 
-    def _connected(self, work: Callable[[], Awaitable[R]]) -> R:
+    def _connected[R](self, work: Callable[[], Awaitable[R]]) -> R:
         async def run() -> R:
             async with client.connect(self._settings.provider) as connected:
                 self._api = connected.messages.batches
@@ -211,7 +210,7 @@ class Batches:
         self._store.put(record.name, json.dumps(asdict(record)).encode())
 
 
-async def _retrying(attempt: Callable[[], Awaitable[R]]) -> R:
+async def _retrying[R](attempt: Callable[[], Awaitable[R]]) -> R:
     tries = 0
     while True:
         try:

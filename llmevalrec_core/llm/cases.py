@@ -1,11 +1,10 @@
 """A question on its way to an answer."""
 
 from dataclasses import dataclass, field, replace
-from typing import Generic
 
 from pydantic_core import from_json
 
-from llmevalrec_core.llm.questions import Question, T
+from llmevalrec_core.llm.questions import Question
 from llmevalrec_core.llm.replies import Reply
 from llmevalrec_core.llm.requests import Request
 
@@ -13,7 +12,7 @@ CHANCES = 2
 
 
 @dataclass(eq=False)
-class Case(Generic[T]):
+class Case[T]:
     question: Question[T]
     request: Request
     text: str | None = None

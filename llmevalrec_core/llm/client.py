@@ -12,7 +12,7 @@ import httpx2
 
 from llmevalrec_core.errors import ModelError
 
-Client = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock
+type Client = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock
 
 TRIES = 10
 FIRST_PAUSE = 0.5

@@ -32,7 +32,7 @@ class Caller(Protocol):
 class Line:
     """The caller with least to ask goes first. So one is soon done, and computes while the others' calls are out."""
 
-    client: "Client"
+    client: Client
 
     def __init__(self, provider: str, in_flight: int) -> None:
         self.callers: list[Caller] = []
@@ -80,7 +80,7 @@ class Line:
         self._in_flight -= 1
         self.fill()
 
-    def _connect(self) -> "BlockingPortal":
+    def _connect(self) -> BlockingPortal:
         from anyio.from_thread import start_blocking_portal
 
         from llmevalrec_core.llm.client import connect

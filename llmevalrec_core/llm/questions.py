@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import Any, Protocol, TypeVar
 
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Question(Generic[T]):
+class Question[T]:
     model: str
     system: str
     prompt: str

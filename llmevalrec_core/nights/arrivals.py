@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from itertools import islice
-from typing import TypeVar
 
 from llmevalrec_core.data.ebnerd import history_path
 from llmevalrec_core.data.files import beside
@@ -17,8 +16,6 @@ from llmevalrec_core.store.results import digest
 
 POLL = 5.0
 SPARK_MARKER = "_SUCCESS"
-
-T = TypeVar("T")
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +80,7 @@ class Arrivals:
         return [Dumps(path) for log in filter(None, [self.settings.clicks]) for path in (log, history_path(log))]
 
 
-def once_whole(
+def once_whole[T](
     settings: NightSettings, day: date, minutes: float, read: Callable[[], T], say: Callable[[str], None]
 ) -> T:
     """Calls `read` when the day's dumps are there and at rest, and again whenever one that it failed on changes."""

@@ -15,7 +15,7 @@ import polars as pl
 from pydantic import BaseModel
 from scipy.special import ndtr, stdtrit
 
-from llmevalrec_core.arrays import Floats, Ints
+from llmevalrec_core.arrays import Ints
 from llmevalrec_core.chance import bucket
 from llmevalrec_core.data.tables import DAY
 from llmevalrec_core.evaluation.estimates import MIN_REAL_USERS, Estimator
@@ -83,7 +83,7 @@ def accumulate(tallies: Sequence[Tally], nights: Sequence[dict[str, Any]], chall
     return figure | {"basis": "corrected", "verdict": verdict(figure["low"], figure["high"])} | facts
 
 
-def _sequence(tallies: Sequence[Tally], counts: Floats, challengers: int) -> tuple[float, float]:
+def _sequence(tallies: Sequence[Tally], counts: Ints, challengers: int) -> tuple[float, float]:
     """The mean and its margin."""
     sums, sway, spread, drift, doubt = (
         np.array([getattr(own, name) for own in tallies]) for name in ("sums", "sway", "spread", "drift", "doubt")

@@ -29,7 +29,7 @@ class Contest(BaseModel):
         names = (self.comparison[name] for name in ("ranker", "baseline", "metric"))
         return *names, self.version, self.baseline_version
 
-    def following(self, earlier: Sequence["Contest"], challengers: int, skipped: Collection[date]) -> "Contest":
+    def following(self, earlier: Sequence[Contest], challengers: int, skipped: Collection[date]) -> Contest:
         """With the real days that no earlier night has tallied, and with the verdict over all nights so far."""
         same = [contest for contest in earlier if contest.identity == self.identity]
         counted = {own.day: own for contest in reversed(same) for own in contest.tallies if own.day not in skipped}

@@ -12,7 +12,7 @@ from llmevalrec_core.rankers.bandit import Bandit, Belief
 from llmevalrec_core.settings.rankers import RankerSpec
 from llmevalrec_core.users.affinity import share_of, shared_words, similarities
 
-Entrant = Callable[[Past], Ranker]
+type Entrant = Callable[[Past], Ranker]
 """One ranker, set to work in any past. What it learns in one, it knows in all."""
 
 

@@ -29,7 +29,7 @@ UNUSUAL = {
     "slates of one candidate": {"candidates": CANDIDATES.list.head(1)},
 }
 
-Ask = Callable[[pl.DataFrame], Floats]
+type Ask = Callable[[pl.DataFrame], Floats]
 
 
 def check_contract(ranker: Any, slates: Slates | None = None, store: str = StoreSettings().store) -> None:

@@ -54,7 +54,7 @@ class Exam:
         if isinstance(ranker := entrant(self.past), Learner) and self.log.height:
             ranker.learn(self._labelled)
 
-    def between(self, start: float, end: float) -> "Exam":
+    def between(self, start: float, end: float) -> Exam:
         return replace(self, log=self.log.filter(TIME.is_between(start, end, closed="left")))
 
     @property

@@ -24,7 +24,7 @@ class Settings(BaseModel):
     )
 
     @classmethod
-    def within(cls, settings: "Settings") -> Self:
+    def within(cls, settings: Settings) -> Self:
         """This part of larger settings, so that a cache key holds only what matters to its task."""
         return cls(**{name: getattr(settings, name) for name in cls.model_fields})
 
@@ -49,5 +49,5 @@ class RunSettings(StoreSettings):
         if self.dask and not self.store.startswith(("s3://", "/")):
             raise ValueError("With --dask, --store must be s3://... or the absolute path of a folder that all share")
         if self.dask and not find_spec("prefect_dask"):
-            raise ValueError("--dask needs an extra: pip install 'llmevalrec[dask]'")
+            raise ValueError("--dask needs the package prefect-dask, which the `dask` extra installs")
         return self

@@ -19,7 +19,7 @@ class FolderStore:
     def get(self, key: str) -> bytes | None:
         try:
             return (self.root / key).read_bytes()
-        except (FileNotFoundError, IsADirectoryError, NotADirectoryError):
+        except FileNotFoundError, IsADirectoryError, NotADirectoryError:
             return None
         except OSError as error:
             raise StoreError(f"Cannot read {self.root / key}: {error.strerror}.") from error

@@ -50,7 +50,7 @@ class Ref:
         return pl.read_parquet(data)
 
 
-def stored(step: Callable[Concatenate[str, P], Result]) -> Callable[Concatenate[str, P], Ref]:
+def stored[**P](step: Callable[Concatenate[str, P], Result]) -> Callable[Concatenate[str, P], Ref]:
     """Makes `step(store, ...)` run once, and answer from the store after that.
 
     Positional arguments say what to compute, and make the key. Keyword arguments say how (a share of the

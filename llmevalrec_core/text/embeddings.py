@@ -60,7 +60,7 @@ def _encode(texts: Sequence[str], model: str, stop: threading.Event | None) -> F
 
 
 @cache
-def _load(model: str) -> "TextEmbedding":
+def _load(model: str) -> TextEmbedding:
     from fastembed import TextEmbedding
     from fastembed.common.model_description import ModelSource, PoolingType
     from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache

@@ -71,5 +71,5 @@ class Scripted:
         question.parse(question.example)
         try:
             return question.parse(self.respond(question))
-        except (ValueError, TypeError, LookupError):
+        except ValueError, TypeError, LookupError:
             return None

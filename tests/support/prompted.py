@@ -103,7 +103,7 @@ class PromptedClaude:
     def _answer(self, question):
         try:
             return question.parse(self({"messages": [{"content": question.prompt}]}))
-        except (ValueError, TypeError, LookupError):
+        except ValueError, TypeError, LookupError:
             return None
 
 

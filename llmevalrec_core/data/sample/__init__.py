@@ -33,7 +33,7 @@ class Site:
     seed: int = 0
     """Draws the readers and their impressions. The headlines stay the same, and so stay embedded."""
 
-    def log(self) -> "Sample":
+    def log(self) -> Sample:
         rng = generator("log", self.seed)
         count = self.days * self.impressions_per_day
         times = np.sort(rng.integers(DAY_LENGTH, size=count) + np.arange(count) % self.days * DAY_LENGTH)
@@ -130,12 +130,12 @@ class Sample:
         expected: Floats = odds / odds.mean() * self.site.clicks_per_slate / self.site.slate_size
         return expected.clip(max=0.95)
 
-    def clicked(self, attention: Floats | float = 1.0) -> "Sample":
+    def clicked(self, attention: Floats | float = 1.0) -> Sample:
         clicks = generator("clicks", self.site.seed).random(len(self.liking)) < self.probabilities(attention)
         log = self.log.with_columns(clicked=self.slates.nest(clicks)).select(LOG_COLUMNS)
         return Sample(self.site, log, self.liking)
 
-    def displayed_by(self, scores: Floats, position_bias: float) -> "Sample":
+    def displayed_by(self, scores: Floats, position_bias: float) -> Sample:
         """The same impressions, shown in a ranker's order to readers whose attention falls with position."""
         positions = np.empty(len(scores), np.int32)
         positions[self.slates.best_first(scores)] = self.slates.place + 1

@@ -14,9 +14,7 @@ NAMES = (*ON_WORDS, "nrms-plm", "naml-plm", "caum-plm", "seq2seq")
 
 def check_installed(name: str) -> None:
     if not find_spec("torch"):
-        raise InputError(
-            f"{name} needs PyTorch. Run: {shlex.quote(sys.executable)} -m pip install 'llmevalrec[neural]'"
-        )
+        raise InputError(f"{name} needs PyTorch. Run: uv pip install --python {shlex.quote(sys.executable)} torch")
 
 
 def trained_ranker(name: str, store: str, seed: int, word_vectors: str | None) -> Fittable:

@@ -31,7 +31,7 @@ class Articles(NamedTuple):
     category: Tensor
     subcategory: Tensor
 
-    def at(self, rows: Tensor) -> "Articles":
+    def at(self, rows: Tensor) -> Articles:
         return Articles(*(column[rows] for column in self))
 
 

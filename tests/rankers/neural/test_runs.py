@@ -15,7 +15,7 @@ def test_without_the_extra_the_install_command_is_named(cli, site, monkeypatch):
     outcome = cli(f"{SIMULATE} trained=nrms-plm")
 
     assert outcome.status == 2
-    assert f"{sys.executable} -m pip install 'llmevalrec[neural]'" in " ".join(outcome.err.split())
+    assert f"uv pip install --python {sys.executable} torch" in " ".join(outcome.err.split())
 
 
 def test_the_core_install_holds_no_torch():
