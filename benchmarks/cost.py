@@ -21,7 +21,7 @@ from llmevalrec_core.llm.prices import cost_of
 from llmevalrec_core.prompts import headlines, load_prompt
 from llmevalrec_core.settings.llm import LLMSettings
 from llmevalrec_core.settings.simulate import SimulateSettings
-from llmevalrec_core.simulation.study import read_study
+from llmevalrec_core.simulation.dataset import read_dataset
 from tests.support.api import schema_of, tokens
 from tests.support.replies import prompt_of, slates_of, system_of, tagged
 from tests.support.servers import OFFLINE, prefect_server
@@ -40,9 +40,11 @@ def dollars(prompt_tokens, output_tokens):
     return prompt_tokens * cost_of(LIVE, model, 1, 0) + output_tokens * cost_of(LIVE, model, 0, 1)
 
 
-def listing_ids(study, calls, titles):
+def listing_ids(dataset, calls, titles):
     """The cost of a call for each row, with the articles' own ids in the prompt and the reply, and no profile."""
-    read, shown = (headlines(study.articles, ids) for ids in (calls["history"].list.tail(titles), calls["candidates"]))
+    read, shown = (
+        headlines(dataset.articles, ids) for ids in (calls["history"].list.tail(titles), calls["candidates"])
+    )
     prompts, replies = 0, 0
     for history, lines, ids in zip(read, shown, calls["candidates"].to_list(), strict=True):
         slate = "\n".join(f"{article} {line}" for article, line in zip(ids, lines, strict=True))
@@ -71,13 +73,13 @@ def steps(settings):
     with StandIn() as standin:
         os.environ["ANTHROPIC_BASE_URL"] = standin.url
         summary = simulate(settings)
-    study = read_study(settings, 0)
-    visits = study.slates.group_by("user_id", DAY).agg(pl.col("history").first(), pl.col("candidates").explode())
+    dataset = read_dataset(settings, 0)
+    visits = dataset.slates.group_by("user_id", DAY).agg(pl.col("history").first(), pl.col("candidates").explode())
     return {
-        "The literal protocol": listing_ids(study, study.slates, 50),
-        "25 titles of history": listing_ids(study, study.slates, 25),
-        "A reader's day in one call": listing_ids(study, visits, 25),
-        "Each article once a call": listing_ids(study, visits.with_columns(pl.col("candidates").list.unique()), 25),
+        "The literal protocol": listing_ids(dataset, dataset.slates, 50),
+        "25 titles of history": listing_ids(dataset, dataset.slates, 25),
+        "A reader's day in one call": listing_ids(dataset, visits, 25),
+        "Each article once a call": listing_ids(dataset, visits.with_columns(pl.col("candidates").list.unique()), 25),
         "Short labels, compact replies": billed(standin, slates_of) - framing(standin),
         "Schema, instructions, profile": billed(standin, slates_of),
         "Calls that write the profiles": billed(standin, bool),

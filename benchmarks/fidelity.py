@@ -13,11 +13,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from benchmarks.appraised import Appraised, past_of, simulate
+from benchmarks.signals import LogWithSignals, simulate, stats_of
+from llmevalrec_core.data.article_stats import ClickCounts
 from llmevalrec_core.data.articles import articles_for, read_articles
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.logs import read_clicks
-from llmevalrec_core.data.past import ClickRecord
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import article_ids
 from llmevalrec_core.data.times import before
@@ -26,7 +26,7 @@ from llmevalrec_core.evaluation.validation import validated
 from llmevalrec_core.rankers.builtin import FORMULAS
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.readers import DEFAULT_EMBEDDER
-from llmevalrec_core.settings.validate import LINE_UP
+from llmevalrec_core.settings.simulate import LINE_UP
 from llmevalrec_core.settings.verdicts import VerdictSettings
 from llmevalrec_core.simulation.hidden import draw_labels
 from llmevalrec_core.store import open_store
@@ -48,11 +48,11 @@ def read_data_set(data, name, store):
     return log, Catalogue(annotate(articles, DEFAULT_EMBEDDER, open_store(store)))
 
 
-def appraise(log, catalogue):
-    past = past_of(log, catalogue)
-    slates = Slates(log, past.catalogue)
-    scores = {name: FORMULAS[name](slates, past) if name in FORMULAS else slates.uniform(name, 0) for name in LINE_UP}
-    return Appraised.of(log, past, {name: own.astype(float) for name, own in scores.items()})
+def signals(log, catalogue):
+    stats = stats_of(log, catalogue)
+    slates = Slates(log, stats.catalogue)
+    scores = {name: FORMULAS[name](slates, stats) if name in FORMULAS else slates.uniform(name, 0) for name in LINE_UP}
+    return LogWithSignals.of(log, stats, {name: own.astype(float) for name, own in scores.items()})
 
 
 def labelled(pool, count, seed):
@@ -62,7 +62,7 @@ def labelled(pool, count, seed):
 
 def with_popularity(real, hidden):
     """As in `validate`, `popularity` counts the clicks of the labelled sample alone."""
-    record = ClickRecord(real.slates.log, real.slates.catalogue)
+    record = ClickCounts(real.slates.log, real.slates.catalogue)
     for part, known in ((real, record.as_stale_as_for(hidden.slates.log)), (hidden, record)):
         yield replace(part, scores=part.scores | {"popularity": known.clicks(part.slates).astype(float)})
 
@@ -119,7 +119,7 @@ def main():
     options, data = parser.parse_args(), Path(os.environ["LLMEVALREC_DATA"])
     seeds, results, logs = range(options.samples), {}, {}
     for name, (*_, split) in DATA_SETS.items():
-        whole = logs[name] = appraise(*read_data_set(data, name, options.store))
+        whole = logs[name] = signals(*read_data_set(data, name, options.store))
         is_earlier = before(whole.slates.log["time"], split)
         earlier, later = whole.part(is_earlier), whole.part(~is_earlier)
         for labels in (1000, 100):

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import polars as pl
 
-from benchmarks.appraised import past_of
 from benchmarks.fidelity import DATA_SETS, read_data_set
-from llmevalrec_core.agents.cast import Role, cast_agent, cast_profiler
+from benchmarks.signals import stats_of
+from llmevalrec_core.agents.spec import AgentSpec, make_agent, make_profiler
 from llmevalrec_core.arrays import flat
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import DAY
@@ -32,11 +32,11 @@ def click_auc(slates, grades):
     return round(aucs.filter(slates.groups.sum(grades.is_null().to_numpy()) == 0).mean(), 3)
 
 
-def graded(log, past, store):
+def graded(log, stats, store):
     door = Door(store, SETTINGS)
-    log = profiled(Slates(log, past.catalogue), cast_profiler(Role.of_profiler(SETTINGS), door))
-    slates = Slates(log, past.catalogue)
-    grades = cast_agent(Role.of_agent(SETTINGS), past, door).appraise(slates)["grade"]
+    log = profiled(Slates(log, stats.catalogue), make_profiler(AgentSpec.of_profiler(SETTINGS), door))
+    slates = Slates(log, stats.catalogue)
+    grades = make_agent(AgentSpec.of_agent(SETTINGS), stats, door).signals(slates)["grade"]
     usage = door.usage
     return {
         "impressions": len(slates),
@@ -63,11 +63,11 @@ def main():
         pl.col("impression_id").is_in(reference["impression_id"].unique(maintain_order=True)[:300].implode())
     )
     long = mind.filter(pl.col("candidates").list.len() >= 50).head(30)
-    past = past_of(mind, mind_catalogue)
+    stats = stats_of(mind, mind_catalogue)
     figures = {
-        "MIND": graded(first, past, store),
-        "MIND, long slates": graded(long, past, store),
-        "EB-NeRD, shared calls": graded(busy_days(ebnerd, 30), past_of(ebnerd, ebnerd_catalogue), store),
+        "MIND": graded(first, stats, store),
+        "MIND, long slates": graded(long, stats, store),
+        "EB-NeRD, shared calls": graded(busy_days(ebnerd, 30), stats_of(ebnerd, ebnerd_catalogue), store),
     }
     slates = Slates(first, mind_catalogue)
     scores = slates.candidates.join(reference, on=["impression_id", "article_id"], maintain_order="left")["score"]

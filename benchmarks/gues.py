@@ -9,7 +9,7 @@ from statistics import fmean, stdev
 
 import numpy as np
 
-from llmevalrec_core.chance import generator
+from llmevalrec_core.randomness import generator
 from llmevalrec_core.settings.optimize import SearchSettings
 from tests.support.prompted import BASE, WAYS, PromptedClaude, search_in_process, variant_of
 

@@ -23,9 +23,9 @@ import polars as pl
 from benchmarks.processes import measured
 from benchmarks.verdicts import true_auc
 from flows.cli import main as llmevalrec
-from llmevalrec_core.chance import keys
 from llmevalrec_core.data.sample import START, Sample, Site
 from llmevalrec_core.data.sample.daily import daily_files
+from llmevalrec_core.randomness import keys
 from llmevalrec_core.settings.base import StoreSettings
 from llmevalrec_core.settings.readers import DEFAULT_EMBEDDER
 from llmevalrec_core.store import open_store

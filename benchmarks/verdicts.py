@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 from scipy.optimize import brentq
 
-from benchmarks.appraised import Appraised, past_of, simulate
+from benchmarks.signals import LogWithSignals, simulate, stats_of
 from llmevalrec_core.arrays import flat
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.sample import Site
@@ -38,7 +38,7 @@ def site(clicks_per_slate, labels, seed):
 
 def true_auc(sample, scores):
     truth = ExpectedClicks.of(sample.slates, sample.probabilities())
-    return np.average(truth.metrics(Ranking(sample.slates, scores))[:, 0], weights=truth.chance)
+    return np.average(truth.metrics(Ranking(sample.slates, scores))[:, 0], weights=truth.scorable)
 
 
 def noise_for_gap(clicks_per_slate):
@@ -51,16 +51,18 @@ def noise_for_gap(clicks_per_slate):
 def cases(sample, catalogue, better_noise):
     """The same impressions, under each of the conditions."""
     a, b = sample.ranker("a", NOISE), sample.ranker("b", NOISE)
-    plain = Appraised.of(sample.log, past_of(sample.log, catalogue), {"a": a, "b": b})
+    plain = LogWithSignals.of(sample.log, stats_of(sample.log, catalogue), {"a": a, "b": b})
     shown = sample.displayed_by(a, position_bias=1).log
     biased = Slates(plain.slates.log.with_columns(shown["clicked"], shown["positions"]), catalogue)
     ranks = -flat(shown["positions"]).to_numpy().astype(float)
     return {
         "equal": plain,
         "equal, the agent favours one": plain.with_signals(grade=pl.Series(3 * a)),
-        "equal, shown in one's order": Appraised(biased, plain.signals, plain.scores),
-        "equal, shown in one's order, known by its ranks alone": Appraised(biased, plain.signals, {"a": ranks, "b": b}),
-        "better by 0.05": Appraised(plain.slates, plain.signals, {"a": a, "b": sample.ranker("b", better_noise)}),
+        "equal, shown in one's order": LogWithSignals(biased, plain.signals, plain.scores),
+        "equal, shown in one's order, known by its ranks alone": LogWithSignals(
+            biased, plain.signals, {"a": ranks, "b": b}
+        ),
+        "better by 0.05": LogWithSignals(plain.slates, plain.signals, {"a": a, "b": sample.ranker("b", better_noise)}),
     }
 
 

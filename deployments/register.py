@@ -17,7 +17,7 @@ from deployments.alert import register_alert
 from deployments.forms import form_schema
 from deployments.plans import Plan, read_plans, refuse_secrets
 from llmevalrec_core.errors import InputError, LLMEvalRecError
-from llmevalrec_core.settings.deploy import DeploySettings
+from llmevalrec_core.settings.housekeeping import DeploySettings
 from llmevalrec_core.store import is_remote
 
 

@@ -11,12 +11,12 @@ from flows.runner import task_runner
 from flows.stages import Stages
 from flows.verdicts import require_all_rankers
 from llmevalrec_core.errors import RankerError
-from llmevalrec_core.settings.abtest import ABTestSettings, PageSettings
 from llmevalrec_core.settings.llm import LLMSettings
 from llmevalrec_core.settings.rankers import RankerSpec
+from llmevalrec_core.settings.simulate import ABTestSettings, PageSettings
 from llmevalrec_core.store.results import Ref
 from tasks.abtest import report_abtest
-from tasks.inputs import checked_study
+from tasks.inputs import checked_dataset
 from tasks.serving import Post, close_arm, open_pools, serve_arm
 
 
@@ -24,7 +24,7 @@ from tasks.serving import Post, close_arm, open_pools, serve_arm
 def abtest(settings: ABTestSettings) -> dict[str, Any]:
     """Let each ranker serve its own slates to a copy of the same readers, and say which get more clicks."""
     stages = Stages(settings.store, LLMSettings.within(settings))
-    readers = Readers.of(peopled(checked_study(settings), stages, settings), stages, settings)
+    readers = Readers.of(peopled(checked_dataset(settings), stages, settings), stages, settings)
     real = readers.calibrate()
     arms = {spec.name: _run_arm(spec, readers, real, settings) for spec in settings.rankers}
     usage = stages.settle()
@@ -36,12 +36,12 @@ def abtest(settings: ABTestSettings) -> dict[str, Any]:
 
 def _run_arm(spec: RankerSpec, readers: Readers, real: Ref, settings: ABTestSettings) -> Ref | str:
     """Its result, or why its ranker failed."""
-    store, study, page = settings.store, readers.cast.study, PageSettings.within(settings)
+    store, dataset, page = settings.store, readers.cast.dataset, PageSettings.within(settings)
     post, days = Post.of(spec, readers.scene(), settings), list[Ref]()
     with post.server() as server:
-        for day in study.facts["days"]:
-            pools = open_pools(store, study, day, days)
-            appraised = readers.appraise(f"{spec.name}, {day}", pools, "pools")
+        for day in dataset.facts["days"]:
+            pools = open_pools(store, dataset, day, days)
+            appraised = readers.signals(f"{spec.name}, {day}", pools, "pools")
             try:
                 days.append(serve_arm(store, post, page, appraised, real, days, server=server))
             except RankerError as error:

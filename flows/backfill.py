@@ -9,8 +9,7 @@ from flows.nights import Nights
 from flows.runner import task_runner
 from flows.verdicts import require_all_rankers
 from llmevalrec_core.errors import IncompleteRun, InputError
-from llmevalrec_core.nights.arrivals import Arrivals, settled
-from llmevalrec_core.nights.dumps import days_between
+from llmevalrec_core.nights.dumps import Arrivals, days_between, settled
 from llmevalrec_core.settings.nights import BackfillSettings
 from tasks.mornings import publish_backfill, raise_alerts
 from tasks.nights import read_night

@@ -47,8 +47,8 @@ def play_night(settings: NightSettings, night: Night, memory: Ref | None, spent:
 
 
 def simulate_night(settings: NightSettings, night: Night, memory: Ref | None, stages: Stages) -> Simulation:
-    study = recall_nights(settings.store, night.study, memory) if memory else night.study
-    readers = Readers.of(study, stages, settings)
+    dataset = recall_nights(settings.store, night.dataset, memory) if memory else night.dataset
+    readers = Readers.of(dataset, stages, settings)
     # Nights share profiles and real clicks. Those of two runs would each pay for them, so they take turns.
     is_paid = settings.claude_roles and not settings.dry_run
     with lease(settings.store, "claude") if is_paid else nullcontext():

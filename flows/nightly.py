@@ -10,7 +10,7 @@ from flows.nights import Nights, say
 from flows.runner import task_runner
 from flows.verdicts import require_all_rankers
 from llmevalrec_core.errors import InputError
-from llmevalrec_core.nights.arrivals import Arrivals, once_whole
+from llmevalrec_core.nights.dumps import Arrivals, once_whole
 from llmevalrec_core.nights.series import Series
 from llmevalrec_core.settings.nights import NightlySettings
 from tasks.mornings import publish_night, raise_alerts

@@ -17,8 +17,8 @@ from flows.night import Played, play_night, simulate_night
 from flows.stages import Stages
 from flows.terminal import stderr
 from llmevalrec_core.llm.usage import Usage
-from llmevalrec_core.nights.arrivals import Arrivals
 from llmevalrec_core.nights.closing import close_night, versions_of
+from llmevalrec_core.nights.dumps import Arrivals
 from llmevalrec_core.nights.series import Series
 from llmevalrec_core.rankers.scoring import version_of
 from llmevalrec_core.report.outputs import check_out
@@ -82,7 +82,7 @@ class Nights:
                     self.play(night)
                     continue
                 # In order, for a vector's last digit depends on the batch that it is computed in.
-                set_scene(self.settings.store, night.study, self.settings.embedder)
+                set_scene(self.settings.store, night.dataset, self.settings.embedder)
                 running.append(pool.submit(copy_context().run, play_night, self.settings, night, None, 0))
             while running:
                 self._publish(running.popleft().result())

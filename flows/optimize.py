@@ -24,9 +24,9 @@ from tasks.inputs import set_scene
 @flow(flow_run_name="Optimize the readers' prompt", task_runner=task_runner(), persist_result=False)
 def optimize(settings: OptimizeSettings) -> dict[str, Any]:
     """Search for a prompt that predicts real clicks better, and promote it if that holds for other users."""
-    study = checked_cases(settings)
-    origin = Origin.of(study.table("real"), settings)
-    bench = Bench.of(set_scene(settings.store, study, settings.embedder), origin.start, settings)
+    dataset = checked_cases(settings)
+    origin = Origin.of(dataset.table("real"), settings)
+    bench = Bench.of(set_scene(settings.store, dataset, settings.embedder), origin.start, settings)
     planned = rehearse(bench, origin.start.text, settings)
     if settings.dry_run:
         return {"llm": asdict(planned)}
@@ -36,7 +36,7 @@ def optimize(settings: OptimizeSettings) -> dict[str, Any]:
     stages.settle()  # Before the search is paid for.
     finding = find_prompt(origin.start.text, cases.table("log"), Mapped(stages, bench, cases), settings)
     usage = stages.settle()
-    outcome = {"prompt": keep(finding, origin, settings), "notes": study.facts["notes"], "llm": asdict(usage)}
+    outcome = {"prompt": keep(finding, origin, settings), "notes": dataset.facts["notes"], "llm": asdict(usage)}
     summary = summarize_search(finding, cases.table("log"), outcome, settings)
     report_search(settings, summary)
     return summary

@@ -44,11 +44,11 @@ class Readers:
     settings: ReaderSettings
 
     @classmethod
-    def of(cls, study: Ref, stages: Stages, settings: ReaderSettings) -> Self:
-        cast = cast_readers(stages.store, study, settings)
-        embedding = Job(sketch_scene if settings.dry_run else set_scene, cast.study, settings.embedder)
+    def of(cls, dataset: Ref, stages: Stages, settings: ReaderSettings) -> Self:
+        cast = cast_readers(stages.store, dataset, settings)
+        embedding = Job(sketch_scene if settings.dry_run else set_scene, cast.dataset, settings.embedder)
         readers = cls(stages, cast, embedding, settings)
-        stages.expected = settings.questions_about(cast.study.facts)
+        stages.expected = settings.questions_about(cast.dataset.facts)
         if run_settings().dask:  # Its workers need not have the embedder.
             readers.scene()
         return readers
@@ -63,8 +63,8 @@ class Readers:
 
     def simulate(self, seed: int, memory: Ref | None = None, serve: Serve | None = None) -> Simulation:
         """`memory` has a table of that name, with the clicks of earlier nights."""
-        study = self.cast.study
-        slates = recall_clicks(self.stages.store, Shard(study, "slates"), memory) if memory else study
+        dataset = self.cast.dataset
+        slates = recall_clicks(self.stages.store, Shard(dataset, "slates"), memory) if memory else dataset
         if self.settings.claude_roles and not serve:
             return self._shard_by_shard(slates, seed)
         return self._day_by_day(slates, seed, serve)
@@ -74,40 +74,40 @@ class Readers:
         appraised = self.stages.run("Real log", self._real_log().appraisals)
         return calibrate(self.stages.store, self.scene(), appraised)
 
-    def appraise(self, title: str, source: Ref, table: str) -> list[Ref]:
+    def signals(self, title: str, source: Ref, table: str) -> list[Ref]:
         """The profiled `log` and the agent's `signals`, shard by shard. The facts of `source` count its `users`."""
         shards = Shard.split(source, table, source.facts["users"], self.settings.shard_size)
         return self.stages.run(title, self._read(shards).appraisals)
 
     def _day_by_day(self, slates: Ref, seed: int, serve: Serve | None) -> Simulation:
         """A stage for each day. It takes the fewest tasks, and lets a ranker learn from everyone's clicks."""
-        store, study, real = self.stages.store, self.cast.study, self.calibrate()
+        store, dataset, real = self.stages.store, self.cast.dataset, self.calibrate()
         scene, days = self.scene(), list[Ref]()
-        for day in study.facts["days"]:
-            memory = days[-1] if days and study.facts["remembers"] else None
+        for day in dataset.facts["days"]:
+            memory = days[-1] if days and dataset.facts["remembers"] else None
             today = recall_clicks(store, Shard(slates, "slates", day=day), memory)
-            appraised = self.appraise(day, serve(today, days) if serve else today, "slates")
+            appraised = self.signals(day, serve(today, days) if serve else today, "slates")
             days.append(close_day(store, scene, appraised, real, seed, memory))
         return Simulation(scene, real, join_days(store, scene, days), self.cast.facts)
 
     def _shard_by_shard(self, slates: Ref, seed: int) -> Simulation:
         """One stage, in which no shard waits for another's day to end. So calls stay in flight all the time."""
-        study, scene, real = self.cast.study, self.embedding, self._real_log()
+        dataset, scene, real = self.cast.dataset, self.embedding, self._real_log()
         calibration, days = Job(calibrate, scene, real.appraisals), list[Job]()
         # A profile lasts for days, and the real log may hold the very slates that are logged. Each is asked for once.
-        appraised = real.appraisals if study.facts["protocol"] == "logged" else []
-        for shard in Shard.split(slates, "slates", study.facts["daily_users"], self.settings.shard_size):
+        appraised = real.appraisals if dataset.facts["protocol"] == "logged" else []
+        for shard in Shard.split(slates, "slates", dataset.facts["daily_users"], self.settings.shard_size):
             profiles, memory = real.profiles, None
-            for day in study.facts["days"]:
+            for day in dataset.facts["days"]:
                 profiles, appraisals = self._read([shard.on(day)], memory, profiles, appraised)
                 days.append(Job(close_day, scene, appraisals, calibration, seed, memory))
-                memory = days[-1] if study.facts["remembers"] else None
+                memory = days[-1] if dataset.facts["remembers"] else None
         (simulated,) = self.stages.run("Simulating", [Job(join_days, scene, days)])
         return Simulation(self.scene(), calibration.result, simulated, self.cast.facts)
 
     def _real_log(self) -> Reading:
-        study = self.cast.study
-        return self._read(Shard.split(study, "real", study.facts["real_users"], self.settings.shard_size))
+        dataset = self.cast.dataset
+        return self._read(Shard.split(dataset, "real", dataset.facts["real_users"], self.settings.shard_size))
 
     def _read(
         self,
@@ -118,7 +118,7 @@ class Readers:
     ) -> Reading:
         """`profiled` and `appraised` are earlier jobs whose replies these may use."""
         scene, cast, is_real = self.embedding, self.cast, shards[0].table == "real"
-        articles = cast.study if cast.profiler.player == "claude" else self.scene().articles
+        articles = cast.dataset if cast.profiler.kind == "claude" else self.scene().articles
         profiles = [Job(profile_users, own, memory, articles, cast.profiler, after=profiled) for own in shards]
         appraisals = [Job(appraise_slates, own, scene, cast.agent, is_real, after=appraised) for own in profiles]
         return Reading(profiles, appraisals)

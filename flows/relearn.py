@@ -8,8 +8,7 @@ from prefect.runtime import flow_run
 from flows.optimize import optimize
 from flows.runner import task_runner
 from llmevalrec_core.nights.window import window_files
-from llmevalrec_core.settings.optimize import OptimizeSettings
-from llmevalrec_core.settings.relearn import RelearnSettings
+from llmevalrec_core.settings.optimize import OptimizeSettings, RelearnSettings
 
 
 @flow(

@@ -16,7 +16,7 @@ from llmevalrec_core.settings.llm import LLMSettings
 from llmevalrec_core.settings.simulate import SimulateSettings
 from llmevalrec_core.simulation.serving import as_served
 from tasks.evaluation import Simulation
-from tasks.inputs import checked_study
+from tasks.inputs import checked_dataset
 from tasks.report import report_simulation
 from tasks.serving import Post, serve_slates
 
@@ -25,7 +25,7 @@ from tasks.serving import Post, serve_slates
 def simulate(settings: SimulateSettings) -> dict[str, Any]:
     """Simulate readers, score the rankers on their clicks, and say which beat the first."""
     stages = Stages(settings.store, LLMSettings.within(settings))
-    readers = Readers.of(peopled(checked_study(settings), stages, settings), stages, settings)
+    readers = Readers.of(peopled(checked_dataset(settings), stages, settings), stages, settings)
     simulation = _simulated(readers, settings)
     usage = stages.settle()
     if settings.dry_run:

@@ -41,12 +41,12 @@ def evaluate(
     simulation: Simulation, scores: dict[str, Ref | RankerError], usage: Usage, settings: ComparisonSettings
 ) -> dict[str, Any]:
     """The run's summary."""
-    store, study = settings.store, simulation.scene.study.facts
+    store, dataset = settings.store, simulation.scene.dataset.facts
     results, baseline = measure_rankers(simulation, scores), next(iter(scores))
     figures = judge_rankers(store, simulation, results, baseline, VerdictSettings.within(settings), settings.seed).facts
     rankers = {name: figures["rankers"].get(name) or {"error": str(result)} for name, result in scores.items()}
     figures = simulation.facts | figures | {"rankers": rankers, "llm": asdict(usage)}
-    return introduced(figures, study, settings.metric, settings.note)
+    return introduced(figures, dataset, settings.metric, settings.note)
 
 
 def require_all_rankers(summary: dict[str, Any]) -> dict[str, Any]:

@@ -9,9 +9,9 @@ from llmevalrec_core.evaluation.arms import Arm, all_clicks, summarize_arms
 from llmevalrec_core.report.abtest import abtest_page
 from llmevalrec_core.report.lift_words import lift_markdown
 from llmevalrec_core.report.outputs import mind_export
-from llmevalrec_core.settings.abtest import ABTestSettings
+from llmevalrec_core.settings.simulate import ABTestSettings
 from llmevalrec_core.store.results import Ref, parquet
-from tasks.loading import Scene, load_world
+from tasks.loading import Scene, load_environment
 from tasks.publishing import publish
 from tasks.step import action
 
@@ -22,12 +22,12 @@ def report_abtest(
 ) -> dict[str, Any]:
     """`results` holds each arm's, or why its ranker failed."""
     arms = {name: RankerError(own) if isinstance(own, str) else _arm(own) for name, own in results.items()}
-    world = load_world(scene)
-    summary = summarize_arms(arms, world, real.table("log"), settings) | facts
+    environment = load_environment(scene)
+    summary = summarize_arms(arms, environment, real.table("log"), settings) | facts
     clicks = all_clicks(arms).with_columns(agent=pl.lit(settings.agent))
     files = {"report.html": abtest_page(summary).encode(), "clicks.parquet": parquet(clicks)}
     if isinstance(baseline := next(iter(arms.values())), Arm):
-        files |= mind_export(baseline.log, world.study.articles, settings.agent)
+        files |= mind_export(baseline.log, environment.dataset.articles, settings.agent)
     publish("abtest", settings, summary, files, lift_markdown(summary))
     return summary
 

@@ -11,7 +11,7 @@ from llmevalrec_core.evaluation.evidence import Measured, Outcomes
 from llmevalrec_core.evaluation.summary import Contestant, Trial, count_impressions, summarize
 from llmevalrec_core.settings.verdicts import VerdictSettings
 from llmevalrec_core.store.results import Ref, Result
-from tasks.loading import Scene, load_scored, load_study, load_world
+from tasks.loading import Scene, load_dataset, load_environment, load_scored
 from tasks.step import step
 
 
@@ -31,7 +31,7 @@ def measure_ranker(store: str, scores: Ref, simulation: Simulation) -> Result:
     outcomes, scored = load_scored(simulation.simulated), scores.table("simulated")["score"].to_numpy()
     measured = outcomes.measure(scored)
     metrics = pl.DataFrame({"expected": measured.expected, "clicked": measured.clicked})
-    variety = top_variety(Slates(outcomes.log, load_world(simulation.scene).catalogue), scored)
+    variety = top_variety(Slates(outcomes.log, load_environment(simulation.scene).catalogue), scored)
     return Result({"metrics": metrics}, {"variety": variety})
 
 
@@ -47,14 +47,16 @@ def judge_rankers(
     """`results` holds each ranker's scores and measurements."""
     trial, contestants = load_trial(simulation, results)
     summary = summarize(trial, contestants, baseline, settings, seed)
-    impressions = count_impressions(load_study(simulation.scene.study).slates, trial.simulated)
+    impressions = count_impressions(load_dataset(simulation.scene.dataset).slates, trial.simulated)
     variety = {scores.facts["name"]: measured.facts["variety"] for scores, measured in results}
     return Result(facts=summary | {"impressions": impressions, "variety": variety})
 
 
 def load_trial(simulation: Simulation, results: list[tuple[Ref, Ref]]) -> tuple[Trial, dict[str, Contestant]]:
     simulated, real = load_scored(simulation.simulated), Outcomes(simulation.real.table("log"))
-    trial = Trial(simulated, real, simulation.simulated.table("grades"), load_study(simulation.scene.study).is_logged)
+    trial = Trial(
+        simulated, real, simulation.simulated.table("grades"), load_dataset(simulation.scene.dataset).is_logged
+    )
     return trial, {scores.facts["name"]: _contestant(scores, measured) for scores, measured in results}
 
 

@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import polars as pl
 
-from llmevalrec_core.agents.cast import Role, cast_agent, cast_profiler
+from llmevalrec_core.agents.spec import AgentSpec, make_agent, make_profiler
 from llmevalrec_core.data.articles import read_articles
 from llmevalrec_core.data.logs import read_clicks
 from llmevalrec_core.data.slates import Slates
@@ -15,7 +15,7 @@ from llmevalrec_core.gues.finding import find_prompt
 from llmevalrec_core.gues.optimizer import Brief, Optimizer
 from llmevalrec_core.gues.rehearsal import Rehearsal
 from llmevalrec_core.gues.search import InTurn
-from llmevalrec_core.gues.split import search_study
+from llmevalrec_core.gues.split import search_dataset
 from llmevalrec_core.gues.versions import Version
 from llmevalrec_core.llm.door import Door
 from llmevalrec_core.llm.usage import Usage
@@ -23,10 +23,10 @@ from llmevalrec_core.report.outputs import check_out
 from llmevalrec_core.report.prompt_search import search_markdown, search_page
 from llmevalrec_core.settings.llm import LLMSettings
 from llmevalrec_core.settings.optimize import CaseSettings, Loss, OptimizeSettings
-from llmevalrec_core.simulation.study import inputs_fingerprint
+from llmevalrec_core.simulation.dataset import inputs_fingerprint
 from llmevalrec_core.store.results import Ref, Result, stored
 from llmevalrec_core.users.profiles import profiled
-from tasks.loading import Scene, load_table, load_world
+from tasks.loading import Scene, load_environment, load_table
 from tasks.publishing import publish
 from tasks.step import action, step
 
@@ -36,8 +36,8 @@ class Bench:
     """What prompts are tried on, and by whom."""
 
     scene: Scene
-    profiler: Role
-    agent: Role
+    profiler: AgentSpec
+    agent: AgentSpec
     """With the starting prompt."""
     loss: Loss
     brief: Brief
@@ -45,24 +45,26 @@ class Bench:
     @classmethod
     def of(cls, scene: Scene, start: Version, settings: OptimizeSettings) -> Self:
         brief = Brief.of(settings.models.optimizer, settings.max_length)
-        return cls(scene, Role.of_profiler(settings), Role.of_agent(settings, start.text), settings.loss, brief)
+        return cls(
+            scene, AgentSpec.of_profiler(settings), AgentSpec.of_agent(settings, start.text), settings.loss, brief
+        )
 
     def profiled(self, door: Door) -> pl.DataFrame:
-        world = load_world(self.scene)
-        log = profiled(Slates(world.study.real, world.catalogue), cast_profiler(self.profiler, door))
+        environment = load_environment(self.scene)
+        log = profiled(Slates(environment.dataset.real, environment.catalogue), make_profiler(self.profiler, door))
         return log.drop_nulls("topics")
 
     def problem(self, cases: pl.DataFrame, door: Door) -> ClickProblem:
-        world = load_world(self.scene)
+        environment = load_environment(self.scene)
         return ClickProblem(
-            Slates(cases, world.catalogue),
-            lambda prompt: cast_agent(self.agent.with_template(prompt), world.real_past, door),
+            Slates(cases, environment.catalogue),
+            lambda prompt: make_agent(self.agent.with_template(prompt), environment.real_stats, door),
             self.loss,
         )
 
 
 def checked_cases(settings: OptimizeSettings) -> Ref:
-    """A study of the impressions to search and test on. Raises for any bad input."""
+    """A dataset of the impressions to search and test on. Raises for any bad input."""
     check_out(settings.out, [settings.news, settings.clicks])
     content = inputs_fingerprint(settings.news, settings.clicks)
     return store_cases(settings.store, CaseSettings.within(settings), content)
@@ -70,8 +72,8 @@ def checked_cases(settings: OptimizeSettings) -> Ref:
 
 @stored
 def store_cases(store: str, settings: CaseSettings, content: str) -> Result:
-    study = search_study(read_articles(settings.news, settings), read_clicks(settings.clicks, settings), settings)
-    return Result(study.tables(), {"notes": study.notes})
+    dataset = search_dataset(read_articles(settings.news, settings), read_clicks(settings.clicks, settings), settings)
+    return Result(dataset.tables(), {"notes": dataset.notes})
 
 
 @action("Plan the cost")

@@ -10,8 +10,8 @@ import polars as pl
 
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.evaluation.evidence import Outcomes
-from llmevalrec_core.simulation.study import Study
-from llmevalrec_core.simulation.world import World
+from llmevalrec_core.simulation.dataset import Dataset
+from llmevalrec_core.simulation.environment import Environment
 from llmevalrec_core.store.results import Ref
 
 Loader = TypeVar("Loader", bound=Callable[..., object])
@@ -21,7 +21,7 @@ Loader = TypeVar("Loader", bound=Callable[..., object])
 class Scene:
     """The references from which a `World` is made."""
 
-    study: Ref
+    dataset: Ref
     articles: Ref
 
 
@@ -43,9 +43,9 @@ def load_table(ref: Ref, name: str) -> pl.DataFrame:
 
 
 @shared
-def load_study(ref: Ref) -> Study:
-    tables = {field.name: ref.table(field.name) for field in fields(Study) if field.type is pl.DataFrame}
-    return Study(**tables, notes=ref.facts["notes"])
+def load_dataset(ref: Ref) -> Dataset:
+    tables = {field.name: ref.table(field.name) for field in fields(Dataset) if field.type is pl.DataFrame}
+    return Dataset(**tables, notes=ref.facts["notes"])
 
 
 @shared
@@ -54,8 +54,8 @@ def load_catalogue(ref: Ref) -> Catalogue:
 
 
 @shared
-def load_world(scene: Scene) -> World:
-    return World(load_study(scene.study), load_catalogue(scene.articles))
+def load_environment(scene: Scene) -> Environment:
+    return Environment(load_dataset(scene.dataset), load_catalogue(scene.articles))
 
 
 @shared

@@ -10,14 +10,14 @@ from llmevalrec_core.report.outputs import log_files, write_out
 from llmevalrec_core.settings.nights import DATE, NightSettings
 from llmevalrec_core.store import open_store
 from tasks.evaluation import Simulation
-from tasks.loading import load_study, load_table
+from tasks.loading import load_dataset, load_table
 from tasks.publishing import publish
 from tasks.step import action
 
 
 @action("Write the report of {summary[date]}")
 def report_night(out: str, summary: dict[str, Any], simulation: Simulation) -> None:
-    log, articles = load_table(simulation.simulated, "log"), load_study(simulation.scene.study).articles
+    log, articles = load_table(simulation.simulated, "log"), load_dataset(simulation.scene.dataset).articles
     page = night_page(summary, log, articles).encode()
     write_out(out, summary, {"report.html": page, **log_files(log, articles, summary["agent"])})
 

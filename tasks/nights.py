@@ -7,17 +7,17 @@ import polars as pl
 
 from llmevalrec_core.evaluation.metrics import METRICS
 from llmevalrec_core.evaluation.summary import weigh
-from llmevalrec_core.nights.arrivals import Arrivals
 from llmevalrec_core.nights.cumulative import tally
+from llmevalrec_core.nights.dataset import NightInputs, keep_dataset
+from llmevalrec_core.nights.dumps import Arrivals
 from llmevalrec_core.nights.memory import keep_memory, recalling
 from llmevalrec_core.nights.predictions import aligned, daily_scores
-from llmevalrec_core.nights.study import NightInputs, keep_study
 from llmevalrec_core.settings.nights import NightSettings
 from llmevalrec_core.settings.verdicts import VerdictSettings
 from llmevalrec_core.store.results import Ref, Result
 from tasks.evaluation import Simulation, load_trial
 from tasks.inputs import check_rankers
-from tasks.loading import load_study, load_table
+from tasks.loading import load_dataset, load_table
 from tasks.step import action, step
 
 
@@ -26,7 +26,7 @@ class Night:
     """A day whose inputs have been read and checked."""
 
     day: date
-    study: Ref
+    dataset: Ref
     predictions: dict[str, list[Ref]]
     """Of the rankers with a file a day."""
     stamp: str
@@ -34,7 +34,7 @@ class Night:
 
     @property
     def remembers(self) -> bool:
-        return bool(self.study.facts["remembers"])
+        return bool(self.dataset.facts["remembers"])
 
 
 @action("Read the dumps of {day}")
@@ -44,22 +44,22 @@ def read_night(settings: NightSettings, day: date, skipped: set[date]) -> Night:
     arrivals = Arrivals(settings)
     stamps = arrivals.stamp(day), arrivals.daily_stamps(day)
     inputs = NightInputs(settings, day, skipped)
-    study = inputs.study()
-    predictions = {name: daily_scores(inputs, path, study.slates) for name, path in settings.daily_rankers.items()}
-    night = Night(day, keep_study(settings.store, study), predictions, *stamps)
-    check_rankers(night.study, settings.other_rankers)
+    dataset = inputs.dataset()
+    predictions = {name: daily_scores(inputs, path, dataset.slates) for name, path in settings.daily_rankers.items()}
+    night = Night(day, keep_dataset(settings.store, dataset), predictions, *stamps)
+    check_rankers(night.dataset, settings.other_rankers)
     return night
 
 
 @step("Recall earlier nights")
-def recall_nights(store: str, study: Ref, memory: Ref) -> Result:
-    recalled = recalling(load_study(study), memory)
+def recall_nights(store: str, dataset: Ref, memory: Ref) -> Result:
+    recalled = recalling(load_dataset(dataset), memory)
     return Result(recalled.tables(), recalled.facts())
 
 
 @action("Keep the readers' memory")
 def remember_night(store: str, simulation: Simulation, before: Ref | None) -> str:
-    return keep_memory(store, load_study(simulation.scene.study), load_table(simulation.simulated, "log"), before)
+    return keep_memory(store, load_dataset(simulation.scene.dataset), load_table(simulation.simulated, "log"), before)
 
 
 @step("Score with {name}")

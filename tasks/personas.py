@@ -5,11 +5,11 @@ from dataclasses import asdict
 from llmevalrec_core.llm.door import Door
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.llm import LLMSettings
-from llmevalrec_core.simulation.study import with_personas
+from llmevalrec_core.simulation.dataset import with_personas
 from llmevalrec_core.store import open_store
 from llmevalrec_core.store.results import Ref, Result
-from llmevalrec_core.users.personas import imagine_personas, read_personas
-from tasks.loading import load_study
+from llmevalrec_core.users.synthetic import imagine_personas, read_personas
+from tasks.loading import load_dataset
 from tasks.step import step
 
 
@@ -19,13 +19,13 @@ def store_personas(store: str, path: str, layout: Layout, content: str) -> Resul
 
 
 @step("Have Claude write personas")
-def write_personas(store: str, study: Ref, model: str, prompt: str, *, llm: LLMSettings) -> Result:
+def write_personas(store: str, dataset: Ref, model: str, prompt: str, *, llm: LLMSettings) -> Result:
     door = Door(store, llm)
-    personas = imagine_personas(load_study(study).articles, door, model, prompt)
+    personas = imagine_personas(load_dataset(dataset).articles, door, model, prompt)
     return Result({"personas": personas}, {"llm": asdict(door.usage)})
 
 
 @step("Give readers their personas")
-def deal_personas(store: str, study: Ref, personas: Ref, embedder: str, seed: int) -> Result:
-    dealt = with_personas(load_study(study), personas.table("personas"), embedder, open_store(store), seed)
+def deal_personas(store: str, dataset: Ref, personas: Ref, embedder: str, seed: int) -> Result:
+    dealt = with_personas(load_dataset(dataset), personas.table("personas"), embedder, open_store(store), seed)
     return Result(dealt.tables(), dealt.facts())

@@ -7,7 +7,7 @@ from prefect.artifacts import create_markdown_artifact
 
 from llmevalrec_core.report.outputs import write_out
 from llmevalrec_core.settings.base import RunSettings
-from llmevalrec_core.store.runs import record_run
+from llmevalrec_core.store.housekeeping import record_run
 
 
 def publish(

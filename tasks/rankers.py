@@ -6,7 +6,7 @@ from llmevalrec_core.rankers.scoring import score_with
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.rankers import RankerSpec
 from llmevalrec_core.store.results import Ref, Result
-from tasks.loading import Scene, load_table, load_world
+from tasks.loading import Scene, load_environment, load_table
 from tasks.step import step
 
 
@@ -21,8 +21,8 @@ def score_slates(
     layout: Layout,
     seed: int,
 ) -> Result:
-    exams = load_world(scene).exams(load_table(simulated, "log"), load_table(real, "log"))
-    scores = score_with(spec, layout, *exams, seed, store)
+    ranker_inputs = load_environment(scene).ranker_inputs(load_table(simulated, "log"), load_table(real, "log"))
+    scores = score_with(spec, layout, *ranker_inputs, seed, store)
     tables = {
         "simulated": pl.DataFrame({"score": scores.simulated}),
         "real": pl.DataFrame({"score": scores.real}),

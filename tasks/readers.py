@@ -7,7 +7,7 @@ from math import ceil
 import polars as pl
 
 from llmevalrec_core.agents.calibration import Calibration
-from llmevalrec_core.agents.cast import Role, cast_agent, cast_profiler
+from llmevalrec_core.agents.spec import AgentSpec, make_agent, make_profiler
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import DAY
 from llmevalrec_core.llm.door import Door
@@ -16,7 +16,7 @@ from llmevalrec_core.simulation.day import answered, click, merged
 from llmevalrec_core.store.results import Ref, Result
 from llmevalrec_core.users.memory import memory_after, remembering
 from llmevalrec_core.users.profiles import profiled
-from tasks.loading import Scene, load_catalogue, load_table, load_world, shared
+from tasks.loading import Scene, load_catalogue, load_environment, load_table, shared
 from tasks.step import step
 
 
@@ -62,19 +62,21 @@ def recall_clicks(store: str, shard: Shard, memory: Ref | None) -> Result:
 
 @step("Profile {shard}")
 def profile_users(
-    store: str, shard: Shard, memory: Ref | None, articles: Ref, role: Role, *, llm: LLMSettings
+    store: str, shard: Shard, memory: Ref | None, articles: Ref, role: AgentSpec, *, llm: LLMSettings
 ) -> Result:
     door = Door(store, llm)
-    log = profiled(Slates(shard.log(memory), load_catalogue(articles)), cast_profiler(role, door))
+    log = profiled(Slates(shard.log(memory), load_catalogue(articles)), make_profiler(role, door))
     return Result({"log": log}, {"llm": asdict(door.usage), "shard": str(shard)})
 
 
 @step("Appraise {profiles.facts[shard]}")
-def appraise_slates(store: str, profiles: Ref, scene: Scene, role: Role, real: bool, *, llm: LLMSettings) -> Result:
-    world, door = load_world(scene), Door(store, llm)
-    past = world.real_past if real else world.simulated_past
-    slates = Slates(profiles.table("log"), past.catalogue)
-    slates, signals = answered(slates, cast_agent(role, past, door).appraise(slates))
+def appraise_slates(
+    store: str, profiles: Ref, scene: Scene, role: AgentSpec, real: bool, *, llm: LLMSettings
+) -> Result:
+    environment, door = load_environment(scene), Door(store, llm)
+    stats = environment.real_stats if real else environment.simulated_stats
+    slates = Slates(profiles.table("log"), stats.catalogue)
+    slates, signals = answered(slates, make_agent(role, stats, door).signals(slates))
     return Result({"log": slates.log, "signals": signals}, {"llm": asdict(door.usage)})
 
 
@@ -105,4 +107,4 @@ def join_days(store: str, scene: Scene, days: list[Ref]) -> Result:
 
 def load_appraised(scene: Scene, shards: list[Ref], table: str = "signals") -> tuple[Slates, pl.DataFrame]:
     log, signals = (pl.concat(shard.table(name) for shard in shards) for name in ("log", table))
-    return merged(Slates(log, load_world(scene).catalogue), signals)
+    return merged(Slates(log, load_environment(scene).catalogue), signals)

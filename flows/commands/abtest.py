@@ -7,14 +7,14 @@ from rich.text import Text
 from flows.commands import Command
 from flows.terminal import VERDICT_STYLES, show_closing, stdout, table
 from llmevalrec_core.report.lift_words import lift, lift_range, rate
-from llmevalrec_core.settings.abtest import ABTestSettings
+from llmevalrec_core.settings.simulate import ABTestSettings
 
 
 def run(settings: ABTestSettings) -> dict[str, Any]:
     from flows.abtest import abtest
-    from tasks.inputs import checked_study
+    from tasks.inputs import checked_dataset
 
-    checked_study(settings)  # Bad input need not wait for a Prefect server.
+    checked_dataset(settings)  # Bad input need not wait for a Prefect server.
     return abtest(settings)
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from flows.commands import Command, all_settings
 from flows.terminal import stdout, table
-from llmevalrec_core.settings.deploy import DeploySettings
+from llmevalrec_core.settings.housekeeping import DeploySettings
 
 
 def run(settings: DeploySettings) -> dict[str, Any]:

@@ -8,7 +8,7 @@ from llmevalrec_core.settings.housekeeping import PruneSettings
 
 
 def run(settings: PruneSettings) -> dict[str, Any]:
-    from llmevalrec_core.store.pruning import prune
+    from llmevalrec_core.store.housekeeping import prune
 
     return {"dry_run": settings.dry_run, "removed": prune(settings)}
 

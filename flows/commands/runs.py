@@ -10,7 +10,7 @@ from llmevalrec_core.settings.housekeeping import RunsSettings
 
 
 def run(settings: RunsSettings) -> dict[str, Any]:
-    from llmevalrec_core.store.runs import past_runs
+    from llmevalrec_core.store.housekeeping import past_runs
 
     return {"runs": [_row(manifest) for manifest in past_runs(settings.store, settings.last)]}
 

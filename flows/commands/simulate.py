@@ -9,9 +9,9 @@ from llmevalrec_core.settings.simulate import SimulateSettings
 
 def run(settings: SimulateSettings) -> dict[str, Any]:
     from flows.simulate import simulate
-    from tasks.inputs import checked_study
+    from tasks.inputs import checked_dataset
 
-    checked_study(settings)  # Bad input need not wait for a Prefect server.
+    checked_dataset(settings)  # Bad input need not wait for a Prefect server.
     return simulate(settings)
 
 

@@ -8,14 +8,14 @@ from flows.commands import Command
 from flows.terminal import show_closing, stdout, table
 from llmevalrec_core.report.validation_words import PAPER_METRICS, mean_spearman, pairs_right, validation_record
 from llmevalrec_core.report.words import METRIC_NAMES, three_places
-from llmevalrec_core.settings.validate import ValidateSettings
+from llmevalrec_core.settings.simulate import ValidateSettings
 
 
 def run(settings: ValidateSettings) -> dict[str, Any]:
     from flows.validate import validate
-    from tasks.validation import checked_hidden_study
+    from tasks.validation import checked_hidden_dataset
 
-    checked_hidden_study(settings)  # Bad input need not wait for a Prefect server.
+    checked_hidden_dataset(settings)  # Bad input need not wait for a Prefect server.
     return validate(settings)
 
 

@@ -8,5 +8,5 @@ from llmevalrec_core.data.slates import Slates
 
 
 class ClickAgent(Protocol):
-    def appraise(self, slates: Slates) -> pl.DataFrame:
+    def signals(self, slates: Slates) -> pl.DataFrame:
         """A row of signals per candidate of the profiled slates. A slate that it failed on gets nulls."""

@@ -13,8 +13,8 @@ from pydantic import BaseModel
 
 from llmevalrec_core.agents.choice import fit_choice
 from llmevalrec_core.arrays import Floats, flat
-from llmevalrec_core.chance import bucket
 from llmevalrec_core.data.slates import Slates
+from llmevalrec_core.randomness import bucket
 
 PRIORS = {
     # signal: (mean, standard deviation) of its weight in the logit

@@ -31,7 +31,7 @@ class ClaudeAgent:
     base: ClickAgent
     """Supplies the signals that Claude's grade is blended with."""
 
-    def appraise(self, slates: Slates) -> pl.DataFrame:
+    def signals(self, slates: Slates) -> pl.DataFrame:
         """Adds Claude's `grade`, and the candidate's `place` in the prompt from 0 (first) to 1 (last)."""
         candidates = _candidates(slates)
         calls = _calls(candidates.filter("profiled"))
@@ -42,7 +42,7 @@ class ClaudeAgent:
         graded = calls.with_columns(grade=pl.Series(answers, dtype=pl.List(pl.Float32))).drop_nulls("grade")
         graded = graded.explode("article", "place", "grade")
         signals = candidates.join(graded, on=["visit", "article"], how="left", maintain_order="left")
-        return self.base.appraise(slates).hstack(signals.select("grade", "place"))
+        return self.base.signals(slates).hstack(signals.select("grade", "place"))
 
     def _question(self, profile: dict[str, Any], history: list[str], shown: list[str]) -> Question[list[int]]:
         interests = as_data("; ".join([*profile["topics"], *profile["entities"]]) or "not known")

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from llmevalrec_core.data.past import Past
+from llmevalrec_core.data.article_stats import ArticleStats
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.users.affinity import already_read, share_of, shared_words, similarities
 
@@ -17,11 +17,11 @@ OLD = 48
 class EmbeddedAgent:
     """Reads the history through embeddings and words, and the news cycle through age and exposure."""
 
-    past: Past
+    stats: ArticleStats
 
-    def appraise(self, slates: Slates) -> pl.DataFrame:
+    def signals(self, slates: Slates) -> pl.DataFrame:
         similarity, nearest = similarities(slates)
-        age = self.past.age(slates)
+        age = self.stats.age(slates)
         title_length = slates.catalogue.articles["title"].str.len_chars().to_numpy()[slates.articles]
         signals = {
             "similarity": similarity,
@@ -33,7 +33,7 @@ class EmbeddedAgent:
             "age": np.log1p(age.clip(max=OLD)),
             "breaking": np.exp(-age / 3),
             "unseen": age == 0,
-            **{f"exposure_{hours}h": np.log(self.past.exposure(slates, hours) + 0.02) for hours in (0.25, 6, 24)},
+            **{f"exposure_{hours}h": np.log(self.stats.exposure(slates, hours) + 0.02) for hours in (0.25, 6, 24)},
         }
         return pl.DataFrame(signals).cast(pl.Float32)
 
@@ -41,12 +41,12 @@ class EmbeddedAgent:
 class SimilarityAgent:
     """Clicks by mean similarity to the history, and nothing else."""
 
-    def appraise(self, slates: Slates) -> pl.DataFrame:
+    def signals(self, slates: Slates) -> pl.DataFrame:
         return pl.DataFrame({"similarity": similarities(slates)[0]}).cast(pl.Float32)
 
 
 class RandomAgent:
     """Finds all candidates alike."""
 
-    def appraise(self, slates: Slates) -> pl.DataFrame:
+    def signals(self, slates: Slates) -> pl.DataFrame:
         return pl.DataFrame({"indifference": np.zeros(len(slates.articles), np.float32)})

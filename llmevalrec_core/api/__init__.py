@@ -19,9 +19,8 @@ from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import article_ids, clicks_of
 from llmevalrec_core.evaluation.score import score_log
 from llmevalrec_core.rankers.contract import check_contract
-from llmevalrec_core.settings.abtest import ABTestSettings
-from llmevalrec_core.settings.simulate import SimulateSettings
-from llmevalrec_core.simulation.study import read_inputs
+from llmevalrec_core.settings.simulate import ABTestSettings, SimulateSettings
+from llmevalrec_core.simulation.dataset import read_inputs
 from llmevalrec_core.store import open_store
 from llmevalrec_core.text.annotate import annotate
 

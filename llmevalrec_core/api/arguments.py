@@ -13,11 +13,10 @@ from pydantic import ValidationError
 
 from llmevalrec_core.arrays import one_blas_thread
 from llmevalrec_core.errors import InputError
-from llmevalrec_core.rankers.builtin import Entrant
-from llmevalrec_core.rankers.scoring import borrowed, entered, is_file
-from llmevalrec_core.settings.abtest import ABTestSettings
+from llmevalrec_core.rankers.builtin import RankerFactory
+from llmevalrec_core.rankers.scoring import is_file, open_object, open_ranker
 from llmevalrec_core.settings.rankers import RankerSpec
-from llmevalrec_core.settings.simulate import SimulateSettings
+from llmevalrec_core.settings.simulate import ABTestSettings, SimulateSettings
 
 type Rankers = Sequence[str] | Mapping[str, Any]
 
@@ -33,10 +32,10 @@ class Lineup:
     store: str
     seed: int
 
-    def entered(self, spec: RankerSpec) -> AbstractContextManager[Entrant]:
+    def open_ranker(self, spec: RankerSpec) -> AbstractContextManager[RankerFactory]:
         if spec.name in self.objects:
-            return borrowed(self.objects[spec.name])
-        return entered(spec, self.store, self.seed)
+            return open_object(self.objects[spec.name])
+        return open_ranker(spec, self.store, self.seed)
 
     def require_files(self) -> None:
         if others := [spec.name for spec in self.specs if not is_file(spec)]:

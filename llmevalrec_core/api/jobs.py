@@ -12,25 +12,27 @@ from llmevalrec_core.errors import RankerError
 from llmevalrec_core.evaluation.arms import Arm, all_clicks, summarize_arms
 from llmevalrec_core.evaluation.evidence import Outcomes
 from llmevalrec_core.evaluation.summary import Contestant, Trial, count_impressions, summarize
-from llmevalrec_core.rankers.exams import Scores, examine
 from llmevalrec_core.rankers.scoring import is_file, score_with
+from llmevalrec_core.rankers.training import Scores, fit_and_score
 from llmevalrec_core.report.words import introduced
-from llmevalrec_core.settings.abtest import ABTestSettings
 from llmevalrec_core.settings.rankers import RankerSpec
-from llmevalrec_core.settings.simulate import SimulateSettings
-from llmevalrec_core.simulation.loop import pools_of, real_scores, serve_day
-from llmevalrec_core.simulation.serving import Server, as_served
+from llmevalrec_core.settings.simulate import ABTestSettings, SimulateSettings
+from llmevalrec_core.simulation.serving import ServingRanker, as_served, pools_of, real_scores, serve_day
 
 
 def compare_rankers(readers: LocalReaders, lineup: Lineup, settings: SimulateSettings) -> Results:
-    world, (log, grades) = readers.world, _simulated(readers, lineup, settings)
-    facts, exams, simulated = readers.settle(), world.exams(log, readers.real), Outcomes(log.filter("scored"))
+    environment, (log, grades) = readers.environment, _simulated(readers, lineup, settings)
+    facts, ranker_inputs, simulated = (
+        readers.settle(),
+        environment.ranker_inputs(log, readers.real),
+        Outcomes(log.filter("scored")),
+    )
 
     def scores_of(spec: RankerSpec) -> Scores:
         if is_file(spec):
-            return score_with(spec, settings, *exams, settings.seed)
-        with lineup.entered(spec) as entrant:
-            return examine(entrant, *exams, spec.fit_share)
+            return score_with(spec, settings, *ranker_inputs, settings.seed)
+        with lineup.open_ranker(spec) as factory:
+            return fit_and_score(factory, *ranker_inputs, spec.fit_share)
 
     scores = _each(lineup, scores_of)
     contestants = {
@@ -38,11 +40,11 @@ def compare_rankers(readers: LocalReaders, lineup: Lineup, settings: SimulateSet
         for name, own in scores.items()
         if isinstance(own, Scores)
     }
-    trial = Trial(simulated, Outcomes(readers.real), grades, world.study.is_logged)
+    trial = Trial(simulated, Outcomes(readers.real), grades, environment.dataset.is_logged)
     summary = summarize(trial, contestants, next(iter(scores)), settings, settings.seed)
     summary["rankers"] = {name: summary["rankers"].get(name) or {"error": str(own)} for name, own in scores.items()}
-    summary |= {"impressions": count_impressions(world.study.slates, simulated), **facts}
-    summary = introduced(summary, world.study.facts(), settings.metric, settings.note)
+    summary |= {"impressions": count_impressions(environment.dataset.slates, simulated), **facts}
+    summary = introduced(summary, environment.dataset.facts(), settings.metric, settings.note)
     summary = as_served(summary, settings.server.name) if settings.server else summary
     lists = {"article_id": "candidates", "probability": "probability", "clicked": "clicked"}
     clicks = log.select("impression_id", "user_id", **lists, time="time", scored="scored").explode(*lists)
@@ -52,24 +54,26 @@ def compare_rankers(readers: LocalReaders, lineup: Lineup, settings: SimulateSet
 def compare_arms(readers: LocalReaders, lineup: Lineup, settings: ABTestSettings) -> Results:
     arms = _each(lineup, partial(_run_arm, readers, lineup, settings))
     facts = readers.settle()
-    return Results(summarize_arms(arms, readers.world, readers.real, settings) | facts, all_clicks(arms))
+    return Results(summarize_arms(arms, readers.environment, readers.real, settings) | facts, all_clicks(arms))
 
 
 def _simulated(readers: LocalReaders, lineup: Lineup, settings: SimulateSettings) -> tuple[pl.DataFrame, pl.DataFrame]:
     if not settings.server:
         return readers.simulate(settings.seed, None)
-    with Server(lineup.entered(settings.server), readers.world) as server:
+    with ServingRanker(lineup.open_ranker(settings.server), readers.environment) as server:
         return readers.simulate(settings.seed, partial(server.slates, size=settings.slate_size))
 
 
 def _run_arm(readers: LocalReaders, lineup: Lineup, settings: ABTestSettings, spec: RankerSpec) -> Arm:
-    world, days = readers.world, list[pl.DataFrame]()
-    with Server(lineup.entered(spec), world) as server:
-        for day in world.study.facts()["days"]:
-            appraised = readers.appraise(pools_of(world.study, day, days), world.simulated_past)
+    environment, days = readers.environment, list[pl.DataFrame]()
+    with ServingRanker(lineup.open_ranker(spec), environment) as server:
+        for day in environment.dataset.facts()["days"]:
+            appraised = readers.signals(pools_of(environment.dataset, day, days), environment.simulated_stats)
             log, overlap = serve_day(server, *appraised, readers.calibration, days, settings, settings.seed)
             days.append(log)
-    return Arm(pl.concat(days), overlap, real_scores(lineup.entered(spec), world, readers.real, spec.fit_share))
+    return Arm(
+        pl.concat(days), overlap, real_scores(lineup.open_ranker(spec), environment, readers.real, spec.fit_share)
+    )
 
 
 def _each[T](lineup: Lineup, job: Callable[[RankerSpec], T]) -> dict[str, T | RankerError]:

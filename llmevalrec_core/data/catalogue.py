@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from llmevalrec_core.arrays import Floats, Ints
-from llmevalrec_core.chance import Keys, keys
+from llmevalrec_core.randomness import Keys, keys
 
 if TYPE_CHECKING:
     from scipy import sparse

@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from llmevalrec_core.arrays import Floats, Groups, Ints, flat
-from llmevalrec_core.chance import Keys, keys, mix, uniform
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.tables import IMPRESSION
 from llmevalrec_core.data.timeline import seconds
+from llmevalrec_core.randomness import Keys, keys, mix, uniform
 
 RECENT = 50
 """How many of a history's last clicks features look at."""

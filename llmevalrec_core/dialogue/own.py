@@ -12,13 +12,13 @@ from typing import Any
 import polars as pl
 from pydantic import ValidationError
 
-from llmevalrec_core.chance import keys
+from llmevalrec_core.adapters.endpoints import Endpoint
+from llmevalrec_core.adapters.objects import find_object, their_imports
 from llmevalrec_core.dialogue.dialogues import Turn
 from llmevalrec_core.dialogue.documents import first_problem
 from llmevalrec_core.dialogue.systems import as_reply
 from llmevalrec_core.errors import InputError, RankerError
-from llmevalrec_core.outside.endpoints import Endpoint
-from llmevalrec_core.outside.objects import find_object, their_imports
+from llmevalrec_core.randomness import keys
 from llmevalrec_core.rankers import version_declared_by
 from llmevalrec_core.rankers.guard import blamed
 from llmevalrec_core.settings.rankers import RankerSpec

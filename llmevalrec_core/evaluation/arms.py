@@ -10,15 +10,15 @@ import polars as pl
 from llmevalrec_core.arrays import Floats
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.errors import InputError, RankerError
+from llmevalrec_core.evaluation.ab_test import Experiment
 from llmevalrec_core.evaluation.breakdown import variety
 from llmevalrec_core.evaluation.evidence import Outcomes
 from llmevalrec_core.evaluation.favour import Favour, favours
-from llmevalrec_core.evaluation.lift import Experiment
 from llmevalrec_core.evaluation.summary import unseen_only
 from llmevalrec_core.evaluation.trust import check_trust
 from llmevalrec_core.report.lift_words import lift_answer
-from llmevalrec_core.settings.abtest import ABTestSettings, PageSettings
-from llmevalrec_core.simulation.world import World
+from llmevalrec_core.settings.simulate import ABTestSettings, PageSettings
+from llmevalrec_core.simulation.environment import Environment
 
 SHARED = 0.4
 """An arm shares its features with the agent if they explain this much of its ordering."""
@@ -35,15 +35,15 @@ class Arm:
 
 
 def summarize_arms(
-    arms: Mapping[str, Arm | RankerError], world: World, real: pl.DataFrame, settings: ABTestSettings
+    arms: Mapping[str, Arm | RankerError], environment: Environment, real: pl.DataFrame, settings: ABTestSettings
 ) -> dict[str, Any]:
     """All of the summary but the agent and its cost. `real` has the agent's held-out probabilities."""
     finished = {name: arm for name, arm in arms.items() if isinstance(arm, Arm)}
-    logs, study, outcomes = _same_visits(finished), world.study, Outcomes(real)
+    logs, dataset, outcomes = _same_visits(finished), environment.dataset, Outcomes(real)
     experiment = Experiment(logs, PageSettings.within(settings), settings.seed)
     trust, baseline = check_trust(outcomes, pl.DataFrame(), settings.seed), next(iter(arms))
     figures = {
-        name: experiment.figures(name) | _variety(logs[name], world) | {"overlap": arm.overlap}
+        name: experiment.figures(name) | _variety(logs[name], environment) | {"overlap": arm.overlap}
         for name, arm in finished.items()
     }
     challengers = [name for name in finished if name != baseline and baseline in finished]
@@ -52,14 +52,14 @@ def summarize_arms(
     }
     favour = favours(outcomes, unseen, baseline, settings.seed)
     scored = max((log.height for log in logs.values()), default=0)
-    skipped = study.slates.height - scored
+    skipped = dataset.slates.height - scored
     summary = {
         "metric": "ctr",
         "protocol": "closed loop",
         "days": [day.isoformat() for day in experiment.days.unique().sort()] if logs else [],
-        "users": study.slates["user_id"].n_unique(),
+        "users": dataset.slates["user_id"].n_unique(),
         "page": dict(experiment.page),
-        "notes": [*filter(None, [settings.note]), *study.notes, *_sharing(finished)],
+        "notes": [*filter(None, [settings.note]), *dataset.notes, *_sharing(finished)],
         "rankers": {name: figures.get(name) or {"error": str(arm)} for name, arm in arms.items()},
         "comparisons": [_checked(experiment.compare(name, baseline), trust, favour.get(name)) for name in challengers],
         "trust": {name: trust[name] for name in ("passed", "impressions", "click_auc")},
@@ -100,10 +100,10 @@ def _same_visits(arms: Mapping[str, Arm]) -> dict[str, pl.DataFrame]:
     return {name: arm.log.join(common, on="impression_id", maintain_order="left") for name, arm in arms.items()}
 
 
-def _variety(log: pl.DataFrame, world: World) -> dict[str, float]:
-    slates = Slates(log, world.catalogue)
-    available = world.study.slates["candidates"].explode().n_unique()
-    return variety(slates.groups, slates.articles, world.catalogue.vectors, available)
+def _variety(log: pl.DataFrame, environment: Environment) -> dict[str, float]:
+    slates = Slates(log, environment.catalogue)
+    available = environment.dataset.slates["candidates"].explode().n_unique()
+    return variety(slates.groups, slates.articles, environment.catalogue.vectors, available)
 
 
 def _sharing(arms: Mapping[str, Arm]) -> list[str]:

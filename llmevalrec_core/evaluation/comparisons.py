@@ -57,6 +57,6 @@ def _more_impressions(estimator: Estimator, difference: Estimate, column: int, g
     if difference.basis == "corrected":
         more = real.log.height * ((difference.error[column] / wanted_error) ** 2 - 1)
     else:
-        usable = real.clicks.chance if real.clicks.chance.any() else estimator.simulated.expected.chance
+        usable = real.clicks.scorable if real.clicks.scorable.any() else estimator.simulated.expected.scorable
         more = (np.nan_to_num(difference.spread[column], nan=0.4) / wanted_error) ** 2 / usable.mean()
     return int(float(f"{max(more, 10):.2g}"))

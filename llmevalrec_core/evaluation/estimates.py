@@ -75,11 +75,11 @@ class Estimator:
 
         Some logs keep only impressions with a click. There, every slate counts the same.
         """
-        chance = self.simulated.expected.chance
-        if not (self.correctable and self.real.clicks.chance.any()):
-            return chance
-        real, modelled = float(self.real.clicks.chance.mean()), float(self.real.expected.chance.mean())
-        with_click, without = chance * real / modelled, (1 - chance) * (1 - real) / max(1 - modelled, 1e-9)
+        scorable = self.simulated.expected.scorable
+        if not (self.correctable and self.real.clicks.scorable.any()):
+            return scorable
+        real, modelled = float(self.real.clicks.scorable.mean()), float(self.real.expected.scorable.mean())
+        with_click, without = scorable * real / modelled, (1 - scorable) * (1 - real) / max(1 - modelled, 1e-9)
         weights: Floats = with_click / (with_click + without).clip(1e-300)
         return weights
 

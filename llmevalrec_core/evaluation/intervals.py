@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from llmevalrec_core.arrays import Floats
-from llmevalrec_core.chance import generator
+from llmevalrec_core.randomness import generator
 
 RESAMPLES = 1000
 MAX_CLUSTERS = 1000

@@ -71,7 +71,7 @@ class Clicks:
         return np.bincount(self.slates.find(np.flatnonzero(self.clicked)), minlength=len(self.slates))
 
     @property
-    def chance(self) -> Floats:
+    def scorable(self) -> Floats:
         """1 where the slate has a click and a non-click."""
         return ((self.counts > 0) & (self.counts < self.slates.sizes)).astype(np.float64)
 
@@ -79,7 +79,7 @@ class Clicks:
         """A row per slate and a column per metric."""
         places, clicks = np.flatnonzero(self.clicked[ranking.order]), Groups(self.counts)
         sums = clicks.sum(ranking.gains(places).T) * _weights(self.counts, self.slates.sizes).T
-        return _finish(sums, self._first_hit(ranking, places, clicks), self.chance, ranking)
+        return _finish(sums, self._first_hit(ranking, places, clicks), self.scorable, ranking)
 
     def _first_hit(self, ranking: Ranking, places: Ints, clicks: Groups) -> Floats:
         """With m clicks among g ties, the t-th of them, from 0, is the first click with hazard m / (g - t)."""
@@ -101,19 +101,19 @@ class ExpectedClicks:
 
     slates: Groups
     probabilities: Floats
-    chance: Floats
+    scorable: Floats
     """The probability of that condition."""
     weights: Floats
 
     @classmethod
     def of(cls, slates: Groups, probabilities: Floats) -> Self:
         p = probabilities.astype(np.float64).clip(1e-9, 1 - 1e-9)
-        chance = 1 - slates.reduce(np.multiply, 1 - p) - slates.reduce(np.multiply, p)
+        scorable = 1 - slates.reduce(np.multiply, 1 - p) - slates.reduce(np.multiply, p)
         weights = np.empty((len(METRICS) - 1, len(p)))
         for items in slates.by_size():
             for block in np.array_split(items, 1 + items.size // 20_000):
                 weights[:, block] = _expected_weights(p[block])
-        return cls(slates, p, np.where(slates.sizes > 1, chance, 0), weights)
+        return cls(slates, p, np.where(slates.sizes > 1, scorable, 0), weights)
 
     def metrics(self, ranking: Ranking) -> Floats:
         slates, p = self.slates, self.probabilities[ranking.order]
@@ -121,8 +121,8 @@ class ExpectedClicks:
         # Within a run of ties, the one hazard that gives the run its true chance of a click.
         hazard = -np.expm1(ranking.ties.spread(ranking.ties.mean(np.log1p(-p))))
         first_hit = slates.sum(_first_success(slates, hazard) / (slates.place + 1)) - slates.reduce(np.multiply, p)
-        chance = self.chance.clip(1e-300)
-        return _finish(sums / chance[:, None], first_hit / chance, self.chance, ranking)
+        scorable = self.scorable.clip(1e-300)
+        return _finish(sums / scorable[:, None], first_hit / scorable, self.scorable, ranking)
 
 
 def _weights(clicks: Array, size: Array | int) -> Floats:
@@ -158,8 +158,8 @@ def _first_success(groups: Groups, hazard: Floats) -> Floats:
     return chances
 
 
-def _finish(sums: Floats, first_hit: Floats, chance: Floats, ranking: Ranking) -> Floats:
+def _finish(sums: Floats, first_hit: Floats, scorable: Floats, ranking: Ranking) -> Floats:
     values = np.column_stack([sums, first_hit])
     values[:, 0] += 0.5
-    values[(chance == 0) | ranking.unscored] = np.nan
+    values[(scorable == 0) | ranking.unscored] = np.nan
     return values

@@ -38,7 +38,7 @@ def score_log(log: pl.DataFrame, scores: dict[str, Floats], metric: Metric, seed
         "only clicks": np.sum(clicks.counts == clicks.slates.sizes),
     }
     impressions = {
-        "scored": int(clicks.chance.sum()),
+        "scored": int(clicks.scorable.sum()),
         "skipped": {why: int(n) for why, n in skipped.items() if n},
     }
     summary = {

@@ -30,7 +30,7 @@ class ClickProblem:
 
     def attempt(self, prompt: str, block: int) -> Attempt:
         slates = self._block(block)
-        graded = slates.groups.nest(self.agent_with(prompt).appraise(slates)["grade"]).to_list()
+        graded = slates.groups.nest(self.agent_with(prompt).signals(slates)["grade"]).to_list()
         outputs = [None if None in grades else grades for grades in graded]
         return Attempt(losses=(1 - agreement(slates.log, outputs)[self.loss]).to_list(), outputs=outputs)
 

@@ -4,11 +4,11 @@ import math
 
 from pydantic import BaseModel
 
-from llmevalrec_core.chance import generator
 from llmevalrec_core.errors import ModelError
 from llmevalrec_core.gues.checks import flaw_of
 from llmevalrec_core.gues.optimizer import Optimizer
 from llmevalrec_core.gues.problem import Attempt, Problem, mean_loss
+from llmevalrec_core.randomness import generator
 
 NO_REPLY = "was not a usable reply"
 

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from itertools import cycle, islice
 from typing import Protocol
 
-from llmevalrec_core.chance import generator
 from llmevalrec_core.errors import ModelError
 from llmevalrec_core.gues.episode import Episode, Plan, run_episode
 from llmevalrec_core.gues.optimizer import Optimizer
 from llmevalrec_core.gues.problem import Attempt, Problem
 from llmevalrec_core.gues.race import Scorecard, race
 from llmevalrec_core.prompts import load_prompt
+from llmevalrec_core.randomness import generator
 from llmevalrec_core.settings.optimize import SearchSettings
 
 

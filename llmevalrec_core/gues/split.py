@@ -10,13 +10,13 @@ from datetime import datetime, timedelta
 import numpy as np
 import polars as pl
 
-from llmevalrec_core.chance import bucket, keys, mix
 from llmevalrec_core.data.histories import with_histories
 from llmevalrec_core.data.tables import IMPRESSION, LOG_ORDER, clicks_of
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.evaluation.estimates import MIN_REAL_USERS
+from llmevalrec_core.randomness import bucket, keys, mix
 from llmevalrec_core.settings.optimize import CaseSettings, SearchSettings
-from llmevalrec_core.simulation.study import Study, check_articles, logged_study
+from llmevalrec_core.simulation.dataset import Dataset, check_articles, logged_dataset
 
 HELD_OUT = -1
 """The block that the winner is tested on."""
@@ -28,24 +28,24 @@ def is_searched(log: pl.DataFrame) -> pl.Series:
     return pl.Series(bucket(log["user_id"], 2, "search") == 0)
 
 
-def without_seen(study: Study, seen_until: datetime) -> Study:
-    """The study without the labels that searches up to that time may have seen, even as history."""
-    real = study.real.join(_seen(study.real, seen_until), on=IMPRESSION, how="anti", maintain_order="left")
+def without_seen(dataset: Dataset, seen_until: datetime) -> Dataset:
+    """The dataset without the labels that searches up to that time may have seen, even as history."""
+    real = dataset.real.join(_seen(dataset.real, seen_until), on=IMPRESSION, how="anti", maintain_order="left")
     # `validate` judges the agent on the labels that are in the live stream alone.
-    hidden = study.live.join(study.real, on=IMPRESSION, how="anti")
-    slates = study.slates.join(_seen(hidden, seen_until), on=IMPRESSION, how="anti", maintain_order="left")
+    hidden = dataset.live.join(dataset.real, on=IMPRESSION, how="anti")
+    slates = dataset.slates.join(_seen(hidden, seen_until), on=IMPRESSION, how="anti", maintain_order="left")
     if slates.is_empty() and hidden.height:
         raise InputError("The search for this prompt may have seen every hidden label. Use --prompt built-in.")
-    count = study.real.height - real.height + study.slates.height - slates.height
+    count = dataset.real.height - real.height + dataset.slates.height - slates.height
     note = f"{count:,} real impressions are left out, as the search for the prompt may have seen their labels."
-    return replace(study, real=real, slates=slates, notes=[*study.notes, note]) if count else study
+    return replace(dataset, real=real, slates=slates, notes=[*dataset.notes, note]) if count else dataset
 
 
-def search_study(articles: pl.DataFrame, real: pl.DataFrame, settings: CaseSettings) -> Study:
+def search_dataset(articles: pl.DataFrame, real: pl.DataFrame, settings: CaseSettings) -> Dataset:
     """Its real log is `deal`'s, and it has no slates to simulate."""
     notes = check_articles(real, settings.clicks, articles, settings.news)
     cases = deal(real, settings)
-    return logged_study(articles, cases, cases.clear(), None, notes)
+    return logged_dataset(articles, cases, cases.clear(), None, notes)
 
 
 def deal(real: pl.DataFrame, settings: SearchSettings) -> pl.DataFrame:

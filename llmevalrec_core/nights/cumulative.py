@@ -16,11 +16,11 @@ from pydantic import BaseModel
 from scipy.special import ndtr, stdtrit
 
 from llmevalrec_core.arrays import Ints
-from llmevalrec_core.chance import bucket
 from llmevalrec_core.data.tables import DAY
 from llmevalrec_core.evaluation.estimates import MIN_REAL_USERS, Estimator
 from llmevalrec_core.evaluation.evidence import Evidence
 from llmevalrec_core.evaluation.intervals import LEVEL, interval, verdict
+from llmevalrec_core.randomness import bucket
 
 GROUPS = 128
 """Of users. One who comes back stays in their group, and so does not count as fresh evidence."""

@@ -8,8 +8,8 @@ import polars as pl
 from llmevalrec_core.arrays import Groups, flat
 from llmevalrec_core.data.predictions import read_predictions
 from llmevalrec_core.data.tables import DAY, IMPRESSION
+from llmevalrec_core.nights.dataset import NightInputs, content_of
 from llmevalrec_core.nights.dumps import Dump, Dumps
-from llmevalrec_core.nights.study import NightInputs, content_of
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.store.results import Ref, Result, stored
 

@@ -7,8 +7,7 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
-from llmevalrec_core.nights.arrivals import Arrivals
-from llmevalrec_core.nights.dumps import days_between
+from llmevalrec_core.nights.dumps import Arrivals, days_between
 from llmevalrec_core.nights.memory import memory_at
 from llmevalrec_core.nights.trend import Contest
 from llmevalrec_core.settings.nights import NightSettings

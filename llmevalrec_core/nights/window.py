@@ -6,12 +6,11 @@ import polars as pl
 
 from llmevalrec_core.data.tables import DAY, article_ids
 from llmevalrec_core.errors import InputError
-from llmevalrec_core.nights.catalogue import Archive
+from llmevalrec_core.nights.archive import Archive, DailyLog
+from llmevalrec_core.nights.dataset import content_of
 from llmevalrec_core.nights.dumps import Dumps
-from llmevalrec_core.nights.logs import DailyLog
-from llmevalrec_core.nights.study import content_of
 from llmevalrec_core.settings.inputs import Layout
-from llmevalrec_core.settings.relearn import RelearnSettings
+from llmevalrec_core.settings.optimize import RelearnSettings
 from llmevalrec_core.store.results import Result, stored
 
 

@@ -14,9 +14,9 @@ from scipy.special import ndtri
 from llmevalrec_core.agents.calibration import POSITION, attention
 from llmevalrec_core.agents.choice import fit_choice
 from llmevalrec_core.arrays import Floats, flat
-from llmevalrec_core.chance import generator
-from llmevalrec_core.data.past import Past
+from llmevalrec_core.data.article_stats import ArticleStats
 from llmevalrec_core.data.slates import Slates
+from llmevalrec_core.randomness import generator
 from llmevalrec_core.users.affinity import similarities
 
 DIRECTIONS = 64
@@ -49,7 +49,7 @@ class Bandit:
     name: str
     seed: int
     belief: Belief
-    past: Past
+    stats: ArticleStats
 
     def score(self, slates: Slates) -> Floats:
         return np.concatenate([self._drawn(Slates(log, slates.catalogue)) for log in slates.log.iter_slices(BATCH)])
@@ -67,7 +67,7 @@ class Bandit:
         return scores
 
     def _features(self, slates: Slates) -> Floats:
-        (rows, places), age = np.unique(slates.articles, return_inverse=True), self.past.age(slates)
+        (rows, places), age = np.unique(slates.articles, return_inverse=True), self.stats.age(slates)
         vectors = slates.catalogue.vectors[rows]
         freshness = [np.exp(-age / 6), np.exp(-age / 24)]
         return np.column_stack([*similarities(slates), *freshness, (vectors @ _directions(vectors.shape[1]))[places]])

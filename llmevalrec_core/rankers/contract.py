@@ -8,15 +8,15 @@ import numpy as np
 import polars as pl
 
 from llmevalrec_core.arrays import Floats
-from llmevalrec_core.chance import generator
+from llmevalrec_core.data.article_stats import ArticleStats, ClickCounts
 from llmevalrec_core.data.catalogue import Catalogue
-from llmevalrec_core.data.past import ClickRecord, Past
 from llmevalrec_core.data.sample import Site
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.errors import RankerError
-from llmevalrec_core.rankers.builtin import Entrant
-from llmevalrec_core.rankers.exams import Exam
-from llmevalrec_core.rankers.scoring import borrowed, check_server, entered
+from llmevalrec_core.randomness import generator
+from llmevalrec_core.rankers.builtin import RankerFactory
+from llmevalrec_core.rankers.scoring import check_server, open_object, open_ranker
+from llmevalrec_core.rankers.training import RankerInput
 from llmevalrec_core.settings.base import StoreSettings
 from llmevalrec_core.settings.rankers import RankerSpec, name_and_source
 
@@ -40,12 +40,12 @@ def check_contract(ranker: Any, slates: Slates | None = None, store: str = Store
     """
     slates = slates or made_up_slates()
     log, half = slates.log, len(slates) // 2
-    record = ClickRecord(log, slates.catalogue)
-    past = Past(slates.catalogue, log, record, record)
-    with _entered(ranker, store) as entrant:
-        Exam(log.head(half // 2), past).fit(entrant)
-        Exam(log.slice(half // 2, half - half // 2), past).teach(entrant)
-        _check_scores(lambda asked: Exam(asked, past).given_to(entrant), log.slice(half, ASKED))
+    record = ClickCounts(log, slates.catalogue)
+    stats = ArticleStats(slates.catalogue, log, record, record)
+    with _opened(ranker, store) as factory:
+        RankerInput(log.head(half // 2), stats).fit(factory)
+        RankerInput(log.slice(half // 2, half - half // 2), stats).teach(factory)
+        _check_scores(lambda asked: RankerInput(asked, stats).scored_by(factory), log.slice(half, ASKED))
 
 
 def made_up_slates() -> Slates:
@@ -80,9 +80,9 @@ def _expect(scores: Floats, wanted: Floats, complaint: str) -> None:
         raise RankerError(complaint)
 
 
-def _entered(ranker: Any, store: str) -> AbstractContextManager[Entrant]:
+def _opened(ranker: Any, store: str) -> AbstractContextManager[RankerFactory]:
     if not isinstance(ranker, str):
-        return borrowed(ranker)
+        return open_object(ranker)
     name, source = name_and_source(ranker)
     check_server(spec := RankerSpec(name=name, source=source))
-    return entered(spec, store, seed=0)
+    return open_ranker(spec, store, seed=0)

@@ -6,10 +6,10 @@ import sys
 import threading
 from multiprocessing.connection import Connection
 
+from llmevalrec_core.adapters.objects import find_object, their_imports
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.errors import LLMEvalRecError
-from llmevalrec_core.outside.objects import find_object, their_imports
 from llmevalrec_core.rankers import Ranker, version_declared_by
 from llmevalrec_core.rankers.guard import METHODS, blamed, guarded
 from llmevalrec_core.settings.rankers import RankerSpec

@@ -39,9 +39,9 @@ def hosted(spec: RankerSpec) -> Iterator[Ranker]:
     with ours, process:
         theirs.close()
         try:
-            line = _Line(ours, spec)
-            names, version = line.ask("Loading it", spec, spec.ranker_timeout + STARTUP, "--ranker-timeout")
-            methods = {name: line.score if name == "score" else partial(line.teach, name) for name in names}
+            channel = _Channel(ours, spec)
+            names, version = channel.ask("Loading it", spec, spec.ranker_timeout + STARTUP, "--ranker-timeout")
+            methods = {name: channel.score if name == "score" else partial(channel.teach, name) for name in names}
             yield assembled(methods, version)
         finally:
             # The whole group, or the workers of a data loader would outlive it. macOS refuses if all have ended.
@@ -50,7 +50,7 @@ def hosted(spec: RankerSpec) -> Iterator[Ranker]:
 
 
 @dataclass
-class _Line:
+class _Channel:
     connection: Connection
     spec: RankerSpec
     sent: Catalogue | None = None

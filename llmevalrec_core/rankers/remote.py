@@ -5,10 +5,10 @@ from typing import Any
 
 import polars as pl
 
+from llmevalrec_core.adapters.endpoints import ATTEMPTS, Endpoint
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import article_ids
 from llmevalrec_core.errors import RankerError
-from llmevalrec_core.outside.endpoints import ATTEMPTS, Endpoint
 from llmevalrec_core.settings.rankers import RankerSpec
 
 ISO = "%Y-%m-%dT%H:%M:%S%:z"

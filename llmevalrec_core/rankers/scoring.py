@@ -11,18 +11,18 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from llmevalrec_core.adapters.endpoints import Endpoint
 from llmevalrec_core.arrays import Groups
 from llmevalrec_core.data.files import find_files, fingerprint
 from llmevalrec_core.data.predictions import read_predictions
 from llmevalrec_core.data.tables import IMPRESSION
 from llmevalrec_core.errors import InputError, RankerError
-from llmevalrec_core.outside.endpoints import Endpoint
 from llmevalrec_core.rankers import Fittable, Learner, neural, version_declared_by
-from llmevalrec_core.rankers.builtin import BUILT_IN, Entrant, anywhere, built_in
-from llmevalrec_core.rankers.exams import Exam, Scores, examine
+from llmevalrec_core.rankers.builtin import BUILT_IN, RankerFactory, built_in, ignoring_stats
 from llmevalrec_core.rankers.guard import blamed, guarded
 from llmevalrec_core.rankers.hosted import hosted
-from llmevalrec_core.rankers.neural.glove import read_word_vectors
+from llmevalrec_core.rankers.neural.vocabulary import read_word_vectors
+from llmevalrec_core.rankers.training import RankerInput, Scores, fit_and_score
 from llmevalrec_core.settings.base import StoreSettings
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.rankers import RankerSpec, without_secrets
@@ -86,32 +86,37 @@ def check_ranker(spec: RankerSpec, layout: Layout, slates: pl.DataFrame, real: p
 
 
 @contextmanager
-def entered(spec: RankerSpec, store: str, seed: int) -> Iterator[Entrant]:
+def open_ranker(spec: RankerSpec, store: str, seed: int) -> Iterator[RankerFactory]:
     """An untrained ranker, of any kind but a file."""
     if spec.kind == "plain":
         yield built_in(spec, store, seed)
     else:
         with hosted(spec) as ranker:
-            yield anywhere(ranker)
+            yield ignoring_stats(ranker)
 
 
 @contextmanager
-def borrowed(own: Any) -> Iterator[Entrant]:
+def open_object(own: Any) -> Iterator[RankerFactory]:
     """A user's object, in this process. A copy is trained, so that no run finds what another has taught it."""
     ranker = guarded(own)
     if isinstance(ranker, Fittable | Learner):
         with blamed("Copying it"):
             ranker = guarded(deepcopy(own))
-    yield anywhere(ranker)
+    yield ignoring_stats(ranker)
 
 
 def score_with(
-    spec: RankerSpec, layout: Layout, simulated: Exam, real: Exam, seed: int, store: str = StoreSettings().store
+    spec: RankerSpec,
+    layout: Layout,
+    simulated: RankerInput,
+    real: RankerInput,
+    seed: int,
+    store: str = StoreSettings().store,
 ) -> Scores:
     if is_file(spec):
         return _from_file(spec.source, layout, simulated.log, real.log)
-    with entered(spec, store, seed) as entrant:
-        return examine(entrant, simulated, real, spec.fit_share)
+    with open_ranker(spec, store, seed) as factory:
+        return fit_and_score(factory, simulated, real, spec.fit_share)
 
 
 @cache

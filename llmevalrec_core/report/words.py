@@ -60,13 +60,13 @@ def remark(comparison: dict[str, Any]) -> str:
     return str(comparison.get("reason", ""))
 
 
-def introduced(figures: dict[str, Any], study: dict[str, Any], metric: str, note: str | None) -> dict[str, Any]:
+def introduced(figures: dict[str, Any], dataset: dict[str, Any], metric: str, note: str | None) -> dict[str, Any]:
     """A simulation's summary: the answer, what was simulated, and then the figures."""
     return {
         "answer": answer(figures),
         "metric": metric,
-        **{name: study[name] for name in ("protocol", "days", "users")},
-        "notes": [*filter(None, [note]), *study["notes"], *_trust_notes(figures["trust"])],
+        **{name: dataset[name] for name in ("protocol", "days", "users")},
+        "notes": [*filter(None, [note]), *dataset["notes"], *_trust_notes(figures["trust"])],
         **figures,
     }
 

@@ -1,10 +1,10 @@
-"""The settings of the commands that look after the store."""
+"""The settings of the commands that look after the store and the deployments."""
 
 from typing import Literal
 
 from pydantic import Field
 
-from llmevalrec_core.settings.base import StoreSettings
+from llmevalrec_core.settings.base import Settings, StoreSettings
 
 
 class RunsSettings(StoreSettings):
@@ -19,3 +19,20 @@ class PruneSettings(StoreSettings):
     """What cannot be had again for free: paid replies, systems' turns, readers' memory, past news, nights' evidence."""
     dry_run: bool = False
     """Count what would go, and remove nothing."""
+
+
+class DeploySettings(Settings):
+    config: str | None = None
+    """The file whose options become each deployment's defaults."""
+    deployment: str = Field(default="default", pattern=r"^\w[\w.-]*$")
+    """Name of the deployments, as in nightly/default. Another name gives a second set."""
+    pool: str = "llmevalrec"
+    """Work pool. A process pool is made if there is none of this name."""
+    cron: dict[str, str] = {}
+    """Schedules in the config's time zone, such as nightly="0 5 * * *"."""
+    secrets: dict[str, str] = {}
+    """Environment variables to fill from Secret blocks, such as ANTHROPIC_API_KEY=anthropic-key."""
+    notify: str | None = None
+    """Notification block, such as slack-webhook/news-team, to tell of a worse verdict or a failed trust check."""
+    working_dir: str | None = None
+    """Folder in which the worker runs the flows. By default this one, unless the store and --out are on S3."""

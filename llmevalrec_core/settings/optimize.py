@@ -6,6 +6,7 @@ from pydantic import Field, model_validator
 
 from llmevalrec_core.settings.base import RunSettings, Settings
 from llmevalrec_core.settings.inputs import Layout
+from llmevalrec_core.settings.nights import WindowSettings
 from llmevalrec_core.settings.readers import ReaderSettings
 
 Loss = Literal["auc", "f1"]
@@ -59,3 +60,7 @@ class OptimizeSettings(ReaderSettings, RunSettings, CaseSettings):
                 "in ANTHROPIC_API_KEY; add --dry-run to see the cost first"
             )
         return self
+
+
+class RelearnSettings(WindowSettings, OptimizeSettings):
+    """Search again for the Claude agent's prompt, on the newest real clicks. Paths may hold {date}."""

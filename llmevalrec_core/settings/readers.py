@@ -44,5 +44,5 @@ class ReaderSettings(LLMSettings):
         return 1
 
     def questions_about(self, facts: dict[str, Any]) -> int:
-        """About how many a study with these facts takes: one from each role for a reader's day."""
+        """About how many a dataset with these facts takes: one from each role for a reader's day."""
         return int(self.claude_roles * (facts["real_visits"] + self.arms * facts["visits"]))

@@ -32,9 +32,9 @@ class PoolSettings(Settings):
 
 
 class Scenario(Settings):
-    """What these settings mean for a study."""
+    """What these settings mean for a dataset."""
 
     synthetic: bool = False
     """Whether the real log's users stay out of the simulation."""
     pool: PoolSettings | None = None
-    """With it, the study's slates are the candidates from which a ranker has yet to choose."""
+    """With it, the dataset's slates are the candidates from which a ranker has yet to choose."""

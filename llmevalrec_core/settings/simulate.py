@@ -1,11 +1,12 @@
-"""The settings of the main job."""
+"""The settings of the jobs that simulate readers: `simulate`, `validate` and `abtest`."""
 
+from datetime import datetime
 from typing import Self
 
 from pydantic import Field, model_validator
 
-from llmevalrec_core.settings.base import RunSettings
-from llmevalrec_core.settings.inputs import InputSettings
+from llmevalrec_core.settings.base import RunSettings, Settings
+from llmevalrec_core.settings.inputs import InputSettings, Layout
 from llmevalrec_core.settings.rankers import LineupSettings, RankerSpec, Source
 from llmevalrec_core.settings.readers import ReaderSettings
 from llmevalrec_core.settings.scenario import PersonaSettings, PoolSettings, Scenario
@@ -47,3 +48,86 @@ class SimulateSettings(PoolSettings, PersonaSettings, ComparisonSettings):
     @property
     def scenario(self) -> Scenario:
         return Scenario(synthetic=bool(self.personas), pool=PoolSettings.within(self) if self.served_by else None)
+
+
+LINE_UP = [
+    *("random", "long-titles"),
+    *("similarity", "words", "category", "topic"),
+    *("recency", "exposure"),
+    *("popularity", "trending", "click-rate"),
+]
+
+
+class Split(Layout):
+    """A labelled log, and which of its labels the simulator may see."""
+
+    news: str
+    """Articles: MIND's news.tsv, EB-NeRD's articles.parquet, or your own table."""
+    clicks: str
+    """A labelled log that spans several days."""
+    split: datetime
+    """Labels from this date or time on are hidden, and then compared with the simulation."""
+    labels: int | None = Field(None, ge=0)
+    """Earlier impressions whose labels the simulator may see, drawn at random. By default, all."""
+    users: int | None = Field(None, ge=1)
+    """Simulate only a stable panel of this many of the later users."""
+
+
+class ValidateSettings(ReaderSettings, RunSettings, VerdictSettings, LineupSettings, Split):
+    """Hide the later labels of a log, simulate them, and compare."""
+
+    ranker: list[Source] = Field(LINE_UP, min_length=1, repr=False)
+    """Rankers to compare, as for `simulate`. Agreement says little with fewer than ten."""
+
+    @property
+    def simulation(self) -> ComparisonSettings:
+        shared = {name: value for name, value in self if name in ComparisonSettings.model_fields}
+        return ComparisonSettings(**shared, impressions=self.clicks)
+
+
+class PageSettings(Settings):
+    """How readers look at a slate that is served to them."""
+
+    slate_size: int = Field(default=10, ge=2, le=1000)
+    """Articles shown in a slate."""
+    position_bias: float = Field(default=0.5, ge=0, le=3)
+    """Attention falls as position to the minus this power. At 0, readers look at every position alike."""
+    base_ctr: float = Field(default=0.03, gt=0, le=0.5)
+    """Clicks per shown article when slates are random. It scales every CTR, and what learning rankers get to see."""
+
+
+class Audience(Layout):
+    news: str
+    """Articles: MIND's news.tsv, EB-NeRD's articles.parquet, or your own table."""
+    clicks: str | None = None
+    """The small real log, with labels. It gives the readers, and calibrates the agent."""
+    users: int = Field(default=1000, ge=1)
+    """Readers in each arm. Synthetic ones make up for those that --clicks lacks."""
+    days: int = Field(default=7, ge=1, le=366)
+    """Days that the test runs. Each reader gets one slate a day."""
+
+
+class ABTestSettings(
+    ReaderSettings, RunSettings, PoolSettings, PageSettings, PersonaSettings, LineupSettings, Audience
+):
+    """Let each ranker serve its own slates to a copy of the same readers, and compare their CTR."""
+
+    note: str | None = None
+    """A line of your own for the summary and the report."""
+
+    @model_validator(mode="after")
+    def _slates_can_be_filled(self) -> Self:
+        self.require_room_for(self.slate_size)
+        return self
+
+    @property
+    def arms(self) -> int:
+        return len(self.rankers)
+
+    @property
+    def inputs(self) -> InputSettings:
+        return InputSettings(**dict(Audience.within(self)), slate_size=self.slate_size)
+
+    @property
+    def scenario(self) -> Scenario:
+        return Scenario(synthetic=bool(self.personas), pool=PoolSettings.within(self))

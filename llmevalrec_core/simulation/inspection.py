@@ -1,4 +1,4 @@
-"""What a run would read from its inputs."""
+"""What a run would read from its inputs, and the checks that are made before anything is spent."""
 
 from typing import Any
 
@@ -6,20 +6,40 @@ import polars as pl
 
 from llmevalrec_core.arrays import flat
 from llmevalrec_core.data.tables import DAY
-from llmevalrec_core.settings.simulate import SimulateSettings
-from llmevalrec_core.simulation.checks import check_plan
-from llmevalrec_core.simulation.study import read_inputs, study_of
+from llmevalrec_core.rankers.scoring import check_ranker, check_server
+from llmevalrec_core.settings.inputs import Layout
+from llmevalrec_core.settings.simulate import ABTestSettings, ComparisonSettings, SimulateSettings
+from llmevalrec_core.simulation.dataset import Dataset, dataset_of, read_inputs
+from llmevalrec_core.users.synthetic import read_personas
+
+
+def check_plan(dataset: Dataset, settings: SimulateSettings | ABTestSettings) -> None:
+    if settings.persona_file:
+        read_personas(settings.persona_file, settings)
+    if isinstance(settings, ABTestSettings):
+        for spec in settings.rankers:
+            check_server(spec)
+    elif settings.server:
+        for spec in dict.fromkeys([settings.server, *settings.rankers]):
+            check_server(spec)
+    else:
+        check_scoring(dataset, settings)
+
+
+def check_scoring(dataset: Dataset, settings: ComparisonSettings) -> None:
+    for spec in settings.rankers:
+        check_ranker(spec, Layout.within(settings), dataset.slates.filter("scored"), dataset.real)
 
 
 def inspect_inputs(settings: SimulateSettings) -> dict[str, Any]:
     articles, real, logged = read_inputs(settings)
-    study = study_of(articles, real, logged, settings, settings.seed, settings.scenario)
-    check_plan(study, settings)
+    dataset = dataset_of(articles, real, logged, settings, settings.seed, settings.scenario)
+    check_plan(dataset, settings)
     logs = {"clicks": real, "impressions": logged}
     inputs = {name: _log_facts(log, articles) for name, log in logs.items() if log is not None and log.height}
     return {
         "inputs": {"news": _news_facts(articles), **inputs},
-        "notes": study.notes,
+        "notes": dataset.notes,
         "answer": "The inputs can be used.",
     }
 

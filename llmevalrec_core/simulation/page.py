@@ -12,7 +12,7 @@ from llmevalrec_core.agents.calibration import CLICKS_PER_SLATE
 from llmevalrec_core.arrays import Floats, Groups, flat
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import LOG_COLUMNS
-from llmevalrec_core.settings.abtest import PageSettings
+from llmevalrec_core.settings.simulate import PageSettings
 from llmevalrec_core.users.profiles import ENGAGEMENT
 
 MOST_LIKELY = 0.95

@@ -10,7 +10,7 @@ from botocore.config import Config
 from botocore.exceptions import BotoCoreError, ClientError
 
 from llmevalrec_core.errors import StoreError
-from llmevalrec_core.store.entries import Entry
+from llmevalrec_core.store import Entry
 
 ATTEMPTS = 8
 """Their pauses come to a minute on average in boto3's legacy mode, and to three seconds in its standard one."""

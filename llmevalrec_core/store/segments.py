@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from llmevalrec_core.chance import Keys
+from llmevalrec_core.randomness import Keys
 from llmevalrec_core.store import Store
 from llmevalrec_core.store.results import FORMAT, digest, parquet
 

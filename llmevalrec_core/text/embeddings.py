@@ -12,8 +12,8 @@ import numpy as np
 import polars as pl
 
 from llmevalrec_core.arrays import Floats
-from llmevalrec_core.chance import keys
 from llmevalrec_core.errors import ModelError
+from llmevalrec_core.randomness import keys
 from llmevalrec_core.store import Store
 from llmevalrec_core.store.results import digest
 from llmevalrec_core.store.segments import Segments

@@ -4,15 +4,15 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.appraised import Appraised, past_of
+from benchmarks.signals import LogWithSignals, stats_of
 from llmevalrec_core.agents.calibration import Calibration
-from llmevalrec_core.data.past import ClickRecord
+from llmevalrec_core.data.article_stats import ClickCounts
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.users.profiles import EmbeddedProfiler, profiled
 
 
 def appraised(log, catalogue):
-    return Appraised.of(log, past_of(log, catalogue), {})
+    return LogWithSignals.of(log, stats_of(log, catalogue), {})
 
 
 def test_later_rows_leave_earlier_signals_as_they_were(sample, catalogue):
@@ -29,14 +29,14 @@ def test_exposure_means_the_same_in_a_thin_log_as_in_a_thick_one(sample, catalog
     thick = replace(sample.site, impressions_per_day=3000).log().log
     slates = Slates(thick.tail(1000), catalogue)
 
-    shares = [past_of(log, catalogue).exposure(slates, 24).mean() for log in (thick, thick.gather_every(40))]
+    shares = [stats_of(log, catalogue).exposure(slates, 24).mean() for log in (thick, thick.gather_every(40))]
 
     assert shares[1] == pytest.approx(shares[0], rel=0.15)
 
 
 def test_a_click_record_is_made_as_stale_as_it_will_be_for_the_slates(sample, catalogue):
     real, slates = sample.log.head(160), Slates(sample.log.head(160), catalogue)
-    record = ClickRecord(real, catalogue)
+    record = ClickCounts(real, catalogue)
 
     assert record.as_stale_as_for(real).clicks(slates).sum() == record.clicks(slates).sum() > 0
     assert record.as_stale_as_for(sample.log.tail(80)).clicks(slates).sum() == 0

@@ -107,7 +107,7 @@ def test_arms_with_one_ranker_are_the_same_and_nobody_is_shown_what_they_clicked
 
 
 def test_each_arm_trains_a_copy_on_its_own_clicks():
-    lessons = []
+    labelled = []
 
     class Learner:
         days = 0
@@ -117,13 +117,13 @@ def test_each_arm_trains_a_copy_on_its_own_clicks():
 
         def learn(self, slates):
             self.days += 1
-            lessons.append((self.days, slates.candidates["clicked"].sum(), slates.log["positions"][0].to_list()))
+            labelled.append((self.days, slates.candidates["clicked"].sum(), slates.log["positions"][0].to_list()))
 
     learner = Learner()
     results = api.abtest(news="news.csv", **SMALL, ranker={"a": learner, "b": learner})
 
     daily = results.clicks.filter(ranker="a").group_by(day=pl.col("time").dt.date()).agg(pl.sum("clicked")).sort("day")
-    assert lessons == [(day + 1, daily["clicked"][day], [1, 2, 3, 4, 5]) for day in range(2)] * 2
+    assert labelled == [(day + 1, daily["clicked"][day], [1, 2, 3, 4, 5]) for day in range(2)] * 2
     assert learner.days == 0
 
 

@@ -157,8 +157,8 @@ def test_a_later_ebnerd_history_file_leaves_earlier_impressions_as_they_were():
     )
 
     def histories(articles):
-        past = {"user_id": [9], "impression_time_fixed": [days[: len(articles)]], "article_id_fixed": [articles]}
-        pl.DataFrame(past).write_parquet("history.parquet")
+        stats = {"user_id": [9], "impression_time_fixed": [days[: len(articles)]], "article_id_fixed": [articles]}
+        pl.DataFrame(stats).write_parquet("history.parquet")
         return read_log("b.parquet", Layout()).select("history", "clicked").rows()
 
     assert histories([1]) == [(["1"], [False, True]), (["1"], [True, False])]

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from benchmarks.appraised import Appraised, past_of, simulate
+from benchmarks.signals import LogWithSignals, simulate, stats_of
 from benchmarks.verdicts import true_auc
 from llmevalrec_core.data.sample import START
 from llmevalrec_core.data.slates import Slates
@@ -24,7 +24,7 @@ def truth(sample):
 @pytest.fixture(scope="module")
 def equals(truth, catalogue):
     scores = {name: truth.ranker(name, 1.5) for name in "ab"}
-    return Appraised.of(truth.log, past_of(truth.log, catalogue), scores)
+    return LogWithSignals.of(truth.log, stats_of(truth.log, catalogue), scores)
 
 
 def judged(case, labels=REAL, **settings):
@@ -84,7 +84,7 @@ def test_a_ranker_is_not_judged_on_clicks_that_it_was_trained_on(equals):
 
 def test_a_useless_agent_has_its_own_verdicts_withheld_and_real_clicks_still_count(truth, equals):
     unscored = np.where(np.arange(len(truth.liking)) < REAL * truth.site.slate_size, np.nan, truth.liking)
-    useless = Appraised(
+    useless = LogWithSignals(
         equals.slates,
         pl.DataFrame({"indifference": np.zeros(len(unscored))}),
         {"a": equals.scores["a"], "unchecked": unscored, "oracle": truth.liking},

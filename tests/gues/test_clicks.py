@@ -10,7 +10,7 @@ from llmevalrec_core.errors import InputError
 from llmevalrec_core.gues.clicks import agreement
 from llmevalrec_core.gues.split import HELD_OUT, deal, is_searched, without_seen
 from llmevalrec_core.settings.optimize import SearchSettings
-from llmevalrec_core.simulation.study import logged_study
+from llmevalrec_core.simulation.dataset import logged_dataset
 
 
 def test_agreement_matches_scikit_learn():
@@ -47,21 +47,21 @@ def test_too_few_users_are_refused(sample):
 
 
 def test_calibration_loses_the_seen_labels_and_gets_later_ones_of_all_users(sample):
-    study = logged_study(sample.site.articles, sample.log, sample.log, None, [])
+    dataset = logged_dataset(sample.site.articles, sample.log, sample.log, None, [])
     seen = deal(sample.log.head(100), SearchSettings()).filter(pl.col("block") != HELD_OUT)
-    left = without_seen(study, seen["time"].max())
+    left = without_seen(dataset, seen["time"].max())
 
     assert not set(left.real["impression_id"]) & set(seen["impression_id"])
-    assert left.real.filter(~is_searched(left.real)).equals(study.real.filter(~is_searched(study.real)))
-    assert left.real.tail(40).equals(study.real.tail(40))
-    assert left.slates.equals(study.slates)
-    assert left.notes[0].startswith(f"{study.real.height - left.real.height} real impressions are left out")
-    assert without_seen(study, sample.log["time"].min() - timedelta(days=7)) is study
+    assert left.real.filter(~is_searched(left.real)).equals(dataset.real.filter(~is_searched(dataset.real)))
+    assert left.real.tail(40).equals(dataset.real.tail(40))
+    assert left.slates.equals(dataset.slates)
+    assert left.notes[0].startswith(f"{dataset.real.height - left.real.height} real impressions are left out")
+    assert without_seen(dataset, sample.log["time"].min() - timedelta(days=7)) is dataset
 
 
 def test_validation_hides_no_label_that_the_search_saw(sample):
-    study = logged_study(sample.site.articles, sample.log.head(160), sample.log.tail(160), None, [])
-    left = without_seen(replace(study, live=sample.log), sample.log["time"].max())
+    dataset = logged_dataset(sample.site.articles, sample.log.head(160), sample.log.tail(160), None, [])
+    left = without_seen(replace(dataset, live=sample.log), sample.log["time"].max())
 
     assert left.slates.height
     assert not is_searched(left.slates).any()

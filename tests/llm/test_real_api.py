@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from llmevalrec_core.agents.cast import Role, cast_agent, cast_profiler
-from llmevalrec_core.data.past import ClickRecord, Past
+from llmevalrec_core.agents.spec import AgentSpec, make_agent, make_profiler
+from llmevalrec_core.data.article_stats import ArticleStats, ClickCounts
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.llm.door import Door
 from llmevalrec_core.settings.readers import ReaderSettings
@@ -19,11 +19,11 @@ def test_claude_profiles_readers_and_grades_their_slates(sample, catalogue, tmp_
     monkeypatch.setenv("ANTHROPIC_API_KEY", os.environ["LLMEVALREC_TEST_KEY"])
     monkeypatch.setenv("ANTHROPIC_BASE_URL", os.environ.get("LLMEVALREC_TEST_URL", "https://api.anthropic.com"))
     settings = ReaderSettings(agent="claude", batch=batch, max_cost=0.05)
-    door, clicks = Door(str(tmp_path), settings), ClickRecord(sample.log, catalogue)
+    door, clicks = Door(str(tmp_path), settings), ClickCounts(sample.log, catalogue)
 
-    log = profiled(Slates(sample.log.head(10), catalogue), cast_profiler(Role.of_profiler(settings), door))
-    agent = cast_agent(Role.of_agent(settings), Past(catalogue, sample.log, clicks, clicks), door)
-    grades = agent.appraise(Slates(log, catalogue))["grade"]
+    log = profiled(Slates(sample.log.head(10), catalogue), make_profiler(AgentSpec.of_profiler(settings), door))
+    agent = make_agent(AgentSpec.of_agent(settings), ArticleStats(catalogue, sample.log, clicks, clicks), door)
+    grades = agent.signals(Slates(log, catalogue))["grade"]
 
     assert not grades.has_nulls()
     assert grades.n_unique() > 1

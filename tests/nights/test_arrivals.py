@@ -4,9 +4,8 @@ from pathlib import Path
 import pytest
 
 from llmevalrec_core.errors import InputError
-from llmevalrec_core.nights.arrivals import Arrivals, once_whole
-from llmevalrec_core.nights.dumps import Dumps
-from llmevalrec_core.nights.study import NightInputs
+from llmevalrec_core.nights.dataset import NightInputs
+from llmevalrec_core.nights.dumps import Arrivals, Dumps, once_whole
 from llmevalrec_core.store import open_store
 from tests.support.dumps import DAYS, dump, night_settings
 
@@ -17,7 +16,7 @@ DAY, IMPRESSIONS = DAYS[1], Path(dump(1, "impressions"))
 
 def read(minutes, say=print, **changes):
     settings = night_settings(**changes)
-    return once_whole(settings, DAY, minutes, lambda: NightInputs(settings, DAY).study(), say)
+    return once_whole(settings, DAY, minutes, lambda: NightInputs(settings, DAY).dataset(), say)
 
 
 @pytest.fixture
@@ -26,7 +25,7 @@ def during_pauses(monkeypatch):
 
     def plan(*actions):
         left = iter(actions)
-        monkeypatch.setattr("llmevalrec_core.nights.arrivals.time.sleep", lambda _: next(left)())
+        monkeypatch.setattr("llmevalrec_core.nights.dumps.time.sleep", lambda _: next(left)())
 
     return plan
 

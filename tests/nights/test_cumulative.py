@@ -49,8 +49,8 @@ def fixed_sample_test_ever_rejects(days):
     [{"drift": 0}, {"users": 0.1}, {"size": 5000}],
     ids=["independent", "users who come back", "so many clicks that only the days' drift is left"],
 )
-def test_a_month_of_daily_looks_at_equal_rankers_gives_a_verdict_under_one_time_in_twenty(world):
-    months = [tallies(seed, **world) for seed in range(100)]
+def test_a_month_of_daily_looks_at_equal_rankers_gives_a_verdict_under_one_time_in_twenty(environment):
+    months = [tallies(seed, **environment) for seed in range(100)]
 
     assert np.mean([set(verdicts(month)) != {"undecided"} for month in months]) <= 0.05
     assert np.mean([fixed_sample_test_ever_rejects(month) for month in months]) > 0.2

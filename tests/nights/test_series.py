@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from llmevalrec_core.nights.arrivals import Arrivals
+from llmevalrec_core.nights.dumps import Arrivals
 from llmevalrec_core.nights.series import Record, Series
 from tests.support.dumps import DAYS, dump, edit, night_settings
 

@@ -21,7 +21,7 @@ def slates():
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
-    monkeypatch.setattr("llmevalrec_core.outside.endpoints._pause", lambda _: 0)
+    monkeypatch.setattr("llmevalrec_core.adapters.endpoints._pause", lambda _: 0)
 
 
 def scores(url, slates, name="far-away", **options):

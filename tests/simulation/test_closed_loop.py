@@ -6,28 +6,28 @@ import pytest
 
 from llmevalrec_core.arrays import flat
 from llmevalrec_core.data.slates import Slates
+from llmevalrec_core.evaluation.ab_test import Experiment
 from llmevalrec_core.evaluation.favour import Favour
-from llmevalrec_core.evaluation.lift import Experiment
-from llmevalrec_core.settings.abtest import PageSettings
 from llmevalrec_core.settings.inputs import InputSettings
 from llmevalrec_core.settings.scenario import PoolSettings, Scenario
+from llmevalrec_core.settings.simulate import PageSettings
+from llmevalrec_core.simulation.dataset import random_dataset
 from llmevalrec_core.simulation.page import shown, with_activity
-from llmevalrec_core.simulation.pools import unread
-from llmevalrec_core.simulation.study import random_study
+from llmevalrec_core.simulation.slates import unread
 
 PAGE = PageSettings(slate_size=4, base_ctr=0.1, position_bias=1)
 
 
 @pytest.fixture(scope="module")
-def study(sample):
+def dataset(sample):
     settings = InputSettings(news="", users=100, days=4, slate_size=4)
     pool = PoolSettings(candidates=12, category_share=0.25, articles_per_day=25)
-    return random_study(sample.site.articles, sample.log, settings, 0, [], Scenario(pool=pool))
+    return random_dataset(sample.site.articles, sample.log, settings, 0, [], Scenario(pool=pool))
 
 
 @pytest.fixture(scope="module")
-def pools(study, catalogue):
-    return Slates(with_activity(study.slates), catalogue)
+def pools(dataset, catalogue):
+    return Slates(with_activity(dataset.slates), catalogue)
 
 
 @pytest.fixture(scope="module")
@@ -35,15 +35,15 @@ def liking(pools):
     return np.exp(2 * pools.uniform("liking", 0))
 
 
-def test_candidates_are_fresh_and_varied(study):
-    items = study.slates.select("impression_id", "time", article_id="candidates").explode("article_id")
-    items = items.join(study.schedule, on="article_id").join(study.articles.drop("published"), on="article_id")
+def test_candidates_are_fresh_and_varied(dataset):
+    items = dataset.slates.select("impression_id", "time", article_id="candidates").explode("article_id")
+    items = items.join(dataset.schedule, on="article_id").join(dataset.articles.drop("published"), on="article_id")
     ages = items["time"] - items["published"]
 
     assert items.height == 100 * 4 * 12
     assert timedelta(0) < ages.min() < timedelta(days=1) < ages.max() < timedelta(days=2)
     assert items.group_by("impression_id", "category").len()["len"].quantile(0.99) <= 3
-    assert study.schedule["published"].value_counts()["count"].to_list() == [25] * 5
+    assert dataset.schedule["published"].value_counts()["count"].to_list() == [25] * 5
 
 
 def test_what_was_read_is_not_offered_and_who_has_read_it_all_stays_away():

@@ -12,10 +12,9 @@ from datetime import UTC, datetime
 import numpy as np
 import polars as pl
 
-from llmevalrec_core.agents.cast import Role
 from llmevalrec_core.agents.claude import ClaudeAgent
 from llmevalrec_core.agents.embedded import RandomAgent
-from llmevalrec_core.chance import generator
+from llmevalrec_core.agents.spec import AgentSpec
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import NO_POSITIONS, history_columns
@@ -25,6 +24,7 @@ from llmevalrec_core.gues.optimizer import Brief, Optimizer
 from llmevalrec_core.gues.search import InTurn
 from llmevalrec_core.gues.split import deal
 from llmevalrec_core.prompts import load_prompt
+from llmevalrec_core.randomness import generator
 from llmevalrec_core.settings.readers import ReaderSettings
 from llmevalrec_core.users.profiles import EmbeddedProfiler, profiled
 from tests.support.replies import graded, plausible_reply, prompt_of, slates_of, tagged
@@ -111,7 +111,7 @@ def search_in_process(claude, settings):
     articles, log = made_up_log(claude.readers)
     catalogue = Catalogue(articles)
     cases = profiled(Slates(deal(log, settings), catalogue), EmbeddedProfiler())
-    role = Role.of_agent(ReaderSettings(agent="claude"))
+    role = AgentSpec.of_agent(ReaderSettings(agent="claude"))
 
     def agent_with(prompt):
         return ClaudeAgent(claude, role.model, prompt, role.prompts[1], RandomAgent())

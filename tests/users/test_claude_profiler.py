@@ -2,7 +2,7 @@ import polars as pl
 import pytest
 
 from llmevalrec_core.data.tables import IDS
-from llmevalrec_core.users.claude import LAG, TITLES, as_of_checkpoint
+from llmevalrec_core.users.profiles import LAG, TITLES, as_of_checkpoint
 
 CLICKS = [f"N{number}" for number in range(600)]
 

@@ -7,8 +7,8 @@ from llmevalrec_core.errors import InputError, ModelError
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.readers import DEFAULT_EMBEDDER
 from llmevalrec_core.store import open_store
-from llmevalrec_core.users.personas import imagine_personas, read_personas, readers_from_personas
 from llmevalrec_core.users.profiles import ENGAGEMENT
+from llmevalrec_core.users.synthetic import imagine_personas, read_personas, readers_from_personas
 
 pytestmark = pytest.mark.usefixtures("site")
 

@@ -12,9 +12,9 @@ import numpy as np
 import polars as pl
 
 from llmevalrec_core.arrays import Floats, Groups, Ints, flat
-from llmevalrec_core.chance import generator
 from llmevalrec_core.data.sample.headlines import SUBJECTS, headline
 from llmevalrec_core.data.tables import DAY, LOG_COLUMNS, NO_POSITIONS, history_columns
+from llmevalrec_core.randomness import generator
 
 START = datetime(2024, 3, 4, tzinfo=UTC)
 DAYS_BEFORE = 2

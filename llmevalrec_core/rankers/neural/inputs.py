@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 
 from llmevalrec_core.arrays import Groups, Ints
-from llmevalrec_core.chance import bucket
 from llmevalrec_core.data.slates import Slates
+from llmevalrec_core.randomness import bucket
 from llmevalrec_core.rankers.neural.vocabulary import WordVectors, numbered
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")

@@ -9,20 +9,15 @@ import polars as pl
 import torch
 
 from llmevalrec_core.arrays import Flags, Floats, flat
-from llmevalrec_core.chance import generator
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.errors import RankerError
+from llmevalrec_core.randomness import generator
 from llmevalrec_core.rankers.neural import ON_WORDS
-from llmevalrec_core.rankers.neural.caum import CAUM
-from llmevalrec_core.rankers.neural.glove import read_word_vectors
 from llmevalrec_core.rankers.neural.inputs import DEVICE, Inputs, tensor
-from llmevalrec_core.rankers.neural.naml import NAML
-from llmevalrec_core.rankers.neural.network import Network
-from llmevalrec_core.rankers.neural.nrms import NRMS
-from llmevalrec_core.rankers.neural.seq2seq import Seq2Seq
+from llmevalrec_core.rankers.neural.models import CAUM, NAML, NRMS, Network, Seq2Seq
 from llmevalrec_core.rankers.neural.text import Sentences, Words
 from llmevalrec_core.rankers.neural.training import train
-from llmevalrec_core.rankers.neural.vocabulary import WordVectors, learn_word_vectors, words_of
+from llmevalrec_core.rankers.neural.vocabulary import WordVectors, learn_word_vectors, read_word_vectors, words_of
 from llmevalrec_core.store.results import Result, stored
 
 NETWORKS: dict[str, type[Network]] = {"nrms": NRMS, "naml": NAML, "caum": CAUM, "seq2seq": Seq2Seq}

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from llmevalrec_core.arrays import Flags, Groups, Ints
 from llmevalrec_core.rankers.neural.inputs import Inputs, tensor
-from llmevalrec_core.rankers.neural.network import Network
+from llmevalrec_core.rankers.neural.models import Network
 
 EPOCHS = 3
 BATCH = 32

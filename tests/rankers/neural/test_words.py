@@ -5,8 +5,7 @@ import polars as pl
 import pytest
 
 from llmevalrec_core.errors import InputError
-from llmevalrec_core.rankers.neural.glove import read_word_vectors
-from llmevalrec_core.rankers.neural.vocabulary import learn_word_vectors, numbered
+from llmevalrec_core.rankers.neural.vocabulary import learn_word_vectors, numbered, read_word_vectors
 from tests.support.planted import WORDS, planted
 
 GLOVE = 'the 0.5 -1 2e-1\n" 0 1 0\ncafé 1 2 3\n'

@@ -7,25 +7,25 @@ import pytest
 
 from llmevalrec_core.data.tables import DAY
 from llmevalrec_core.errors import InputError
-from llmevalrec_core.nights.catalogue import Archive
+from llmevalrec_core.nights.archive import Archive
+from llmevalrec_core.nights.dataset import NightInputs, keep_dataset
 from llmevalrec_core.nights.dumps import Dumps
 from llmevalrec_core.nights.predictions import aligned, daily_scores
-from llmevalrec_core.nights.study import NightInputs, keep_study
 from llmevalrec_core.nights.window import window_files
 from llmevalrec_core.settings.inputs import InputSettings, Layout
-from llmevalrec_core.settings.relearn import RelearnSettings
-from llmevalrec_core.simulation.study import read_study
+from llmevalrec_core.settings.optimize import RelearnSettings
+from llmevalrec_core.simulation.dataset import read_dataset
 from tests.support.dumps import DAYS, dump, edit, night_settings, options
 
 pytestmark = pytest.mark.usefixtures("dumps")
 
 
-def study(day, skipped=(), **changes):
-    return NightInputs(night_settings(**changes), DAYS[day], skipped).study()
+def dataset(day, skipped=(), **changes):
+    return NightInputs(night_settings(**changes), DAYS[day], skipped).dataset()
 
 
 def key(day, **changes):
-    return keep_study(".llmevalrec", study(day, **changes)).key
+    return keep_dataset(".llmevalrec", dataset(day, **changes)).key
 
 
 def real_days(own):
@@ -51,13 +51,13 @@ def test_the_catalogue_is_as_of_the_day_and_outlives_the_dumps():
 
 
 def test_the_window_holds_the_last_days_strictly_before_the_night():
-    assert real_days(study(0)) == []
-    assert real_days(study(3)) == DAYS[:3]
-    assert real_days(study(3, window=2)) == DAYS[1:3]
-    assert real_days(study(3, {DAYS[2]}, window=2)) == DAYS[:2]
+    assert real_days(dataset(0)) == []
+    assert real_days(dataset(3)) == DAYS[:3]
+    assert real_days(dataset(3, window=2)) == DAYS[1:3]
+    assert real_days(dataset(3, {DAYS[2]}, window=2)) == DAYS[:2]
 
     Path(dump(2, "clicks")).unlink()
-    assert f"The latest real clicks are from {DAYS[1]}." in study(3).notes
+    assert f"The latest real clicks are from {DAYS[1]}." in dataset(3).notes
 
 
 def test_a_nights_key_covers_its_own_rows_alone():
@@ -92,12 +92,12 @@ def test_another_days_dump_is_refused():
     shutil.copy(dump(0, "impressions"), dump(1, "impressions"))
 
     with pytest.raises(InputError, match=f"no impression falls on {DAYS[1]}"):
-        study(1)
+        dataset(1)
 
 
 def test_each_days_scores_meet_their_own_impressions_although_ids_restart(sample):
     inputs = NightInputs(night_settings(), DAYS[2])
-    own = inputs.study()
+    own = inputs.dataset()
     scores = pl.concat(day.table("scores") for day in daily_scores(inputs, "dumps/{date}/good.parquet", own.slates))
     truth = sample.log.select("user_id", "time", score=sample.slates.nest(sample.ranker("good", 0.3)))
 
@@ -108,7 +108,7 @@ def test_each_days_scores_meet_their_own_impressions_although_ids_restart(sample
 
 
 def test_without_impressions_readers_see_the_days_articles():
-    own = study(2, impressions=None, users=20, slate_size=5)
+    own = dataset(2, impressions=None, users=20, slate_size=5)
 
     assert own.facts()["days"] == [str(DAYS[2])]
     assert set(own.slates["candidates"].explode()) <= set(pl.read_parquet(dump(2, "news"))["article_id"])
@@ -117,6 +117,6 @@ def test_without_impressions_readers_see_the_days_articles():
 def test_the_window_as_plain_files_holds_the_same_clicks():
     settings = RelearnSettings(agent="claude", window=2, news=options()["news"], clicks=options()["clicks"])
 
-    plain = read_study(InputSettings(**window_files(settings, DAYS[3]), days=1), 0)
+    plain = read_dataset(InputSettings(**window_files(settings, DAYS[3]), days=1), 0)
 
-    assert plain.real.drop("impression_id").equals(study(3, window=2).real.drop("impression_id"))
+    assert plain.real.drop("impression_id").equals(dataset(3, window=2).real.drop("impression_id"))

@@ -8,11 +8,11 @@ import pytest
 from llmevalrec_core.data.sample import START
 from llmevalrec_core.data.tables import empty_log
 from llmevalrec_core.errors import RankerError
-from llmevalrec_core.rankers.builtin import anywhere
-from llmevalrec_core.rankers.exams import examine
+from llmevalrec_core.rankers.builtin import ignoring_stats
+from llmevalrec_core.rankers.training import fit_and_score
 from llmevalrec_core.settings.inputs import InputSettings
-from llmevalrec_core.simulation.study import logged_study, random_study
-from llmevalrec_core.simulation.world import World
+from llmevalrec_core.simulation.dataset import logged_dataset, random_dataset
+from llmevalrec_core.simulation.environment import Environment
 
 LAST_DAY = pl.col("time") >= START + timedelta(days=3)
 
@@ -21,47 +21,47 @@ class Spy:
     """Scores each candidate with the time of the latest impression that it was trained on."""
 
     def __init__(self):
-        self.lessons = []
+        self.labelled = []
 
     def score(self, slates):
         assert slates.log["clicked"].null_count() == slates.log["positions"].null_count() == len(slates)
-        return np.full(len(slates.articles), self.seen["time"].dt.epoch("s").max() if self.lessons else 0)
+        return np.full(len(slates.articles), self.seen["time"].dt.epoch("s").max() if self.labelled else 0)
 
     @property
     def seen(self):
-        return pl.concat(self.lessons)
+        return pl.concat(self.labelled)
 
 
 class Fitted(Spy):
     def fit(self, slates):
-        self.lessons.append(slates.log)
+        self.labelled.append(slates.log)
 
 
 class Learning(Spy):
     def learn(self, slates):
-        self.lessons.append(slates.log)
+        self.labelled.append(slates.log)
 
 
 class Both(Fitted, Learning):
     pass
 
 
-def exams(sample, catalogue, real, logged):
-    study = logged_study(sample.site.articles, sample.log.filter(real), sample.log.filter(logged), None, [])
-    world = World(replace(study, live=sample.log), catalogue)
-    return world.exams(study.slates, study.real)
+def ranker_inputs(sample, catalogue, real, logged):
+    dataset = logged_dataset(sample.site.articles, sample.log.filter(real), sample.log.filter(logged), None, [])
+    environment = Environment(replace(dataset, live=sample.log), catalogue)
+    return environment.ranker_inputs(dataset.slates, dataset.real)
 
 
-def times(exam):
-    return np.repeat(exam.log["time"].dt.epoch("s").to_numpy(), 8)
+def times(part):
+    return np.repeat(part.log["time"].dt.epoch("s").to_numpy(), 8)
 
 
 @pytest.mark.parametrize("kind", [Fitted, Learning, Both])
 @pytest.mark.parametrize("real", [~LAST_DAY, pl.lit(True)], ids=["earlier log", "overlapping log"])
 def test_a_ranker_learns_each_row_once_and_only_from_before_what_it_scores(kind, real, sample, catalogue):
-    spy, (simulated, real) = kind(), exams(sample, catalogue, real, LAST_DAY)
+    spy, (simulated, real) = kind(), ranker_inputs(sample, catalogue, real, LAST_DAY)
 
-    scores = examine(anywhere(spy), simulated, real, 0.5)
+    scores = fit_and_score(ignoring_stats(spy), simulated, real, 0.5)
 
     judged = ~np.isnan(scores.real)
     assert (scores.simulated > 0).all()
@@ -73,9 +73,9 @@ def test_a_ranker_learns_each_row_once_and_only_from_before_what_it_scores(kind,
 
 
 def test_one_fitted_model_scores_both_logs_and_is_not_judged_while_its_stories_are_on_show(sample, catalogue):
-    simulated, real = exams(sample, catalogue, ~LAST_DAY, LAST_DAY)
+    simulated, real = ranker_inputs(sample, catalogue, ~LAST_DAY, LAST_DAY)
 
-    scores = examine(anywhere(Fitted()), simulated, real, 0.2)
+    scores = fit_and_score(ignoring_stats(Fitted()), simulated, real, 0.2)
 
     judged = ~np.isnan(scores.real)
     assert set(scores.real[judged]) == set(scores.simulated)
@@ -83,22 +83,22 @@ def test_one_fitted_model_scores_both_logs_and_is_not_judged_while_its_stories_a
 
 
 def test_a_ranker_fitted_on_everything_is_judged_on_no_real_row(sample, catalogue):
-    spy, (simulated, real) = Fitted(), exams(sample, catalogue, ~LAST_DAY, LAST_DAY)
+    spy, (simulated, real) = Fitted(), ranker_inputs(sample, catalogue, ~LAST_DAY, LAST_DAY)
 
-    assert np.isnan(examine(anywhere(spy), simulated, real, 1).real).all()
+    assert np.isnan(fit_and_score(ignoring_stats(spy), simulated, real, 1).real).all()
     assert spy.seen.height == real.log.height
 
 
 def test_later_clicks_are_nothing_to_fit_on(sample, catalogue):
     with pytest.raises(RankerError, match="no click from before the first slate"):
-        examine(anywhere(Fitted()), *exams(sample, catalogue, LAST_DAY, ~LAST_DAY), 0.5)
+        fit_and_score(ignoring_stats(Fitted()), *ranker_inputs(sample, catalogue, LAST_DAY, ~LAST_DAY), 0.5)
 
 
 def test_with_no_real_log_a_ranker_is_fitted_on_the_simulated_days_before_the_last(sample, catalogue):
     settings = InputSettings(news="", users=5, days=3, slate_size=4)
-    study = random_study(sample.site.articles, empty_log("UTC"), settings, 0, [])
-    log, spy = study.slates.with_columns(clicked=[True, False, False, False]), Fitted()
+    dataset = random_dataset(sample.site.articles, empty_log("UTC"), settings, 0, [])
+    log, spy = dataset.slates.with_columns(clicked=[True, False, False, False]), Fitted()
 
-    examine(anywhere(spy), *World(study, catalogue).exams(log, study.real), 0.5)
+    fit_and_score(ignoring_stats(spy), *Environment(dataset, catalogue).ranker_inputs(log, dataset.real), 0.5)
 
     assert spy.seen["impression_id"].equals(log.filter(~pl.col("scored"))["impression_id"])

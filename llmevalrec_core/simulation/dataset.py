@@ -8,7 +8,6 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from llmevalrec_core.arrays import flat
-from llmevalrec_core.chance import keys, mix
 from llmevalrec_core.data.articles import articles_for, read_articles
 from llmevalrec_core.data.ebnerd import history_path
 from llmevalrec_core.data.files import fingerprint
@@ -16,13 +15,12 @@ from llmevalrec_core.data.histories import with_histories
 from llmevalrec_core.data.logs import read_clicks, read_log
 from llmevalrec_core.data.tables import DAY, IMPRESSION, LOG_ORDER, NO_LABELS, article_ids, clicks_of, empty_log
 from llmevalrec_core.errors import InputError
+from llmevalrec_core.randomness import keys, mix
 from llmevalrec_core.settings.inputs import InputSettings
 from llmevalrec_core.settings.scenario import Scenario
-from llmevalrec_core.simulation.pools import candidate_pools, pool_schedule
-from llmevalrec_core.simulation.slates import random_slates, schedule
+from llmevalrec_core.simulation.slates import candidate_pools, pool_schedule, random_slates, schedule
 from llmevalrec_core.store import Store
-from llmevalrec_core.users.personas import readers_from_personas
-from llmevalrec_core.users.synthetic import readers_from_catalogue
+from llmevalrec_core.users.synthetic import readers_from_catalogue, readers_from_personas
 
 DEFAULT_READERS = 1000
 TRAFFIC_PER_MINUTE = 20
@@ -32,7 +30,7 @@ PLAIN = Scenario()
 
 
 @dataclass(frozen=True)
-class Study:
+class Dataset:
     articles: pl.DataFrame
     """A row for every article in the other tables."""
     real: pl.DataFrame
@@ -73,8 +71,8 @@ def inputs_fingerprint(news: str, *logs: str | None) -> str:
     return fingerprint(news, *(path for log in logs if log for path in (log, history_path(log))))
 
 
-def read_study(settings: InputSettings, seed: int, scenario: Scenario = PLAIN) -> Study:
-    return study_of(*read_inputs(settings), settings, seed, scenario)
+def read_dataset(settings: InputSettings, seed: int, scenario: Scenario = PLAIN) -> Dataset:
+    return dataset_of(*read_inputs(settings), settings, seed, scenario)
 
 
 def read_inputs(settings: InputSettings) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame | None]:
@@ -84,24 +82,24 @@ def read_inputs(settings: InputSettings) -> tuple[pl.DataFrame, pl.DataFrame, pl
     return articles, real, read_log(settings.impressions, settings) if settings.impressions else None
 
 
-def study_of(
+def dataset_of(
     articles: pl.DataFrame,
     real: pl.DataFrame,
     logged: pl.DataFrame | None,
     settings: InputSettings,
     seed: int,
     scenario: Scenario = PLAIN,
-) -> Study:
+) -> Dataset:
     notes = check_articles(real, str(settings.clicks), articles, settings.news)
     if logged is None:
-        return random_study(articles, real, settings, seed, notes, scenario)
+        return random_dataset(articles, real, settings, seed, notes, scenario)
     notes += check_articles(logged, str(settings.impressions), articles, settings.news)
-    return logged_study(articles, real, logged, settings.users, list(dict.fromkeys(notes)))
+    return logged_dataset(articles, real, logged, settings.users, list(dict.fromkeys(notes)))
 
 
-def logged_study(
+def logged_dataset(
     articles: pl.DataFrame, real: pl.DataFrame, logged: pl.DataFrame, users: int | None, notes: list[str]
-) -> Study:
+) -> Dataset:
     """The production ranker's impressions, without their labels: the paper's REAL-SimE2E protocol."""
     clicks = clicks_of(real)
     real, traffic = with_histories(real, clicks), traffic_of(real, logged)
@@ -111,17 +109,17 @@ def logged_study(
     slates = with_histories(slates, clicks).with_columns(NO_LABELS, scored=True, remembers=remembers)
     no_schedule = articles.select("article_id", "published").clear()
     used = articles_for(article_ids(real, slates, traffic), articles)
-    return Study(used, real, slates, traffic, real, no_schedule, notes)
+    return Dataset(used, real, slates, traffic, real, no_schedule, notes)
 
 
-def random_study(
+def random_dataset(
     articles: pl.DataFrame,
     real: pl.DataFrame,
     settings: InputSettings,
     seed: int,
     notes: list[str],
     scenario: Scenario = PLAIN,
-) -> Study:
+) -> Dataset:
     """Random slates or pools of candidates in the days after the real log, for its users and synthetic ones."""
     real, wanted = with_histories(real, clicks_of(real)), settings.users or DEFAULT_READERS
     latest = real.unique("user_id", keep="last").select("user_id", "history", "history_length")
@@ -140,15 +138,15 @@ def random_study(
         slates = random_slates(readers, scheduled, settings.slate_size, seed)
     slates = slates.with_columns(scored=DAY.eq(DAY.max()), remembers=True)
     used = articles_for(article_ids(real, slates), articles)
-    return Study(used, real, slates, traffic_of(real), real, scheduled, notes)
+    return Dataset(used, real, slates, traffic_of(real), real, scheduled, notes)
 
 
-def with_personas(study: Study, personas: pl.DataFrame, embedder: str, store: Store, seed: int) -> Study:
-    """Gives the readers of an all-synthetic study the histories of these personas."""
-    users = study.slates["user_id"].unique().sort()
-    readers = readers_from_personas(users, personas, study.articles, embedder, store, seed)
-    notes = [note.replace("the catalogue", f"{personas.head(len(users)).height:,} personas") for note in study.notes]
-    return replace(study, slates=study.slates.update(readers, on="user_id"), notes=notes)
+def with_personas(dataset: Dataset, personas: pl.DataFrame, embedder: str, store: Store, seed: int) -> Dataset:
+    """Gives the readers of an all-synthetic dataset the histories of these personas."""
+    users = dataset.slates["user_id"].unique().sort()
+    readers = readers_from_personas(users, personas, dataset.articles, embedder, store, seed)
+    notes = [note.replace("the catalogue", f"{personas.head(len(users)).height:,} personas") for note in dataset.notes]
+    return replace(dataset, slates=dataset.slates.update(readers, on="user_id"), notes=notes)
 
 
 def panel(log: pl.DataFrame, size: int) -> pl.DataFrame:

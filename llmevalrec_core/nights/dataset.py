@@ -1,4 +1,4 @@
-"""The study of one night, which holds nothing from later days and only the articles that it needs."""
+"""The dataset of one night, which holds nothing from later days and only the articles that it needs."""
 
 import hashlib
 from collections.abc import Collection, Mapping
@@ -11,12 +11,11 @@ import polars as pl
 
 from llmevalrec_core.data.articles import articles_for
 from llmevalrec_core.data.tables import DAY, article_ids, empty_log
-from llmevalrec_core.nights.catalogue import Archive
+from llmevalrec_core.nights.archive import Archive, DailyLog
 from llmevalrec_core.nights.dumps import Dumps, dated
-from llmevalrec_core.nights.logs import DailyLog
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.nights import NightSettings
-from llmevalrec_core.simulation.study import Study, check_articles, logged_study, random_study, traffic_of
+from llmevalrec_core.simulation.dataset import Dataset, check_articles, logged_dataset, random_dataset, traffic_of
 from llmevalrec_core.store.results import Ref, Result, digest, stored
 
 LOOK_BACK = 2
@@ -29,9 +28,9 @@ class NightInputs:
     day: date
     skipped: Collection[date] = ()
 
-    def study(self) -> Study:
-        study = self._logged(self.impressions) if self.impressions else self._random()
-        return replace(study, notes=list(dict.fromkeys([*self._notes, *study.notes])))
+    def dataset(self) -> Dataset:
+        dataset = self._logged(self.impressions) if self.impressions else self._random()
+        return replace(dataset, notes=list(dict.fromkeys([*self._notes, *dataset.notes])))
 
     @cached_property
     def impressions(self) -> DailyLog | None:
@@ -43,13 +42,13 @@ class NightInputs:
         window = clicks.window(self.day, self.settings.window, self.skipped) if clicks else None
         return empty_log(self.settings.timezone) if window is None else window
 
-    def _logged(self, impressions: DailyLog) -> Study:
+    def _logged(self, impressions: DailyLog) -> Dataset:
         logged = impressions.on(self.day)
         articles = self._archive.articles(article_ids(self.real, logged))
         notes = self._checked(articles) + self._checked(articles, logged, dated(impressions.dumps.pattern, self.day))
-        study = logged_study(articles, self.real, logged, self.settings.users, notes)
-        used = article_ids(study.real, study.slates)
-        return replace(study, articles=articles_for(used, articles), traffic=self._traffic(impressions, used))
+        dataset = logged_dataset(articles, self.real, logged, self.settings.users, notes)
+        used = article_ids(dataset.real, dataset.slates)
+        return replace(dataset, articles=articles_for(used, articles), traffic=self._traffic(impressions, used))
 
     def _traffic(self, impressions: DailyLog, used: pl.Series) -> pl.DataFrame:
         """Of the night's day and of the real log's, each with the days before it."""
@@ -61,19 +60,19 @@ class NightInputs:
         traffic = pl.concat(parts).sort("time", maintain_order=True)
         return traffic.with_columns(pl.col("candidates").list.filter(pl.element().is_in(used.implode())))
 
-    def _random(self) -> Study:
+    def _random(self) -> Dataset:
         """Slates of the day's articles or, where the dump does not tell which those are, of all in it."""
         newest, published = self._archive.newest(), pl.col("published").dt.date()
         pool = newest.filter(published == self.day)
         if pool.height < self.settings.slate_size:
             pool = newest.filter(published.is_null() | (published <= self.day))
-        # A random study starts on the day after the last that it knows of.
+        # A random dataset starts on the day after the last that it knows of.
         eve = datetime.combine(self.day - timedelta(1), time(), ZoneInfo(self.settings.timezone))
         settings = self.settings.model_copy(update={"days": 1})
-        study = random_study(pool.with_columns(published=eve), self.real, settings, settings.seed, [])
-        articles = self._archive.articles(study.articles["article_id"])
-        notes = [*self._checked(articles), *study.notes]
-        return replace(study, articles=articles_for(study.articles["article_id"], articles), notes=notes)
+        dataset = random_dataset(pool.with_columns(published=eve), self.real, settings, settings.seed, [])
+        articles = self._archive.articles(dataset.articles["article_id"])
+        notes = [*self._checked(articles), *dataset.notes]
+        return replace(dataset, articles=articles_for(dataset.articles["article_id"], articles), notes=notes)
 
     def _checked(self, articles: pl.DataFrame, log: pl.DataFrame | None = None, path: str = "") -> list[str]:
         news = dated(self.settings.news, self.day) + (" or earlier dumps" if self._archive.news.are_daily else "")
@@ -93,14 +92,14 @@ class NightInputs:
         return []
 
 
-def keep_study(store: str, study: Study) -> Ref:
+def keep_dataset(store: str, dataset: Dataset) -> Ref:
     """Under a key made from its rows alone, so that other changes to the dumps cost nothing further on."""
-    return night_study(store, content_of(study.tables()), study.facts(), study=study)
+    return night_dataset(store, content_of(dataset.tables()), dataset.facts(), dataset=dataset)
 
 
 @stored
-def night_study(store: str, content: str, facts: object, *, study: Study) -> Result:
-    return Result(study.tables(), study.facts())
+def night_dataset(store: str, content: str, facts: object, *, dataset: Dataset) -> Result:
+    return Result(dataset.tables(), dataset.facts())
 
 
 def content_of(tables: Mapping[str, pl.DataFrame]) -> str:

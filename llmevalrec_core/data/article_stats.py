@@ -14,7 +14,7 @@ from llmevalrec_core.data.timeline import HOUR, Timeline, seconds
 
 
 @dataclass(frozen=True, eq=False)
-class ClickRecord:
+class ClickCounts:
     log: pl.DataFrame
     catalogue: Catalogue
     delay: int = 0
@@ -48,15 +48,15 @@ class ClickRecord:
 
 
 @dataclass(frozen=True, eq=False)
-class Past:
+class ArticleStats:
     """Every method looks only at what came strictly before each candidate's impression."""
 
     catalogue: Catalogue
     traffic: pl.DataFrame
     """Slates that were shown: `time` and `candidates`."""
-    real: ClickRecord
+    real: ClickCounts
     """The clicks that may be learnt from."""
-    live: ClickRecord
+    live: ClickCounts
     """The production click stream. Only rankers that follow recent clicks see it, never the agent."""
 
     def exposure(self, slates: Slates, hours: float) -> Floats:

@@ -6,23 +6,23 @@ import polars as pl
 
 from llmevalrec_core.agents.calibration import Calibration, select
 from llmevalrec_core.agents.embedded import EmbeddedAgent
-from llmevalrec_core.data.past import ClickRecord, Past
+from llmevalrec_core.data.article_stats import ArticleStats, ClickCounts
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.evaluation.evidence import Outcomes
 from llmevalrec_core.evaluation.summary import Contestant, Trial, summarize
 from llmevalrec_core.settings.verdicts import VerdictSettings
+from llmevalrec_core.simulation.dataset import traffic_of
 from llmevalrec_core.simulation.day import click
-from llmevalrec_core.simulation.study import traffic_of
 from llmevalrec_core.users.profiles import ENGAGEMENT
 
 
-def past_of(log, catalogue):
-    clicks = ClickRecord(log, catalogue)
-    return Past(catalogue, traffic_of(log), clicks, clicks)
+def stats_of(log, catalogue):
+    clicks = ClickCounts(log, catalogue)
+    return ArticleStats(catalogue, traffic_of(log), clicks, clicks)
 
 
 @dataclass(frozen=True)
-class Appraised:
+class LogWithSignals:
     """A labelled log, with the agent's signals and the rankers' scores for all of it."""
 
     slates: Slates
@@ -30,13 +30,15 @@ class Appraised:
     scores: dict
 
     @classmethod
-    def of(cls, log, past, scores):
-        slates = Slates(log.with_columns(ENGAGEMENT, scored=True, remembers=False), past.catalogue)
-        return cls(slates, EmbeddedAgent(past).appraise(slates), scores)
+    def of(cls, log, stats, scores):
+        slates = Slates(log.with_columns(ENGAGEMENT, scored=True, remembers=False), stats.catalogue)
+        return cls(slates, EmbeddedAgent(stats).signals(slates), scores)
 
     def part(self, wanted):
         rows = self.slates.groups.spread(wanted.to_numpy())
-        return Appraised(*select(self.slates, self.signals, wanted), {n: own[rows] for n, own in self.scores.items()})
+        return LogWithSignals(
+            *select(self.slates, self.signals, wanted), {n: own[rows] for n, own in self.scores.items()}
+        )
 
     def with_signals(self, **signals):
         return replace(self, signals=self.signals.with_columns(**signals))

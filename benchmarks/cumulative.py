@@ -13,10 +13,9 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.appraised import Appraised, past_of, trial_of
 from benchmarks.fidelity import read_data_set
+from benchmarks.signals import LogWithSignals, stats_of, trial_of
 from benchmarks.verdicts import NOISE, true_auc
-from llmevalrec_core.chance import generator
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.sample import Site
 from llmevalrec_core.data.slates import Slates
@@ -24,6 +23,7 @@ from llmevalrec_core.data.tables import DAY
 from llmevalrec_core.evaluation.intervals import verdict
 from llmevalrec_core.evaluation.summary import weigh
 from llmevalrec_core.nights.cumulative import accumulate, tally
+from llmevalrec_core.randomness import generator
 from llmevalrec_core.settings.nights import WindowSettings
 from llmevalrec_core.settings.readers import DEFAULT_EMBEDDER
 from llmevalrec_core.settings.verdicts import VerdictSettings
@@ -42,7 +42,7 @@ def noise(slates, by_story, rng):
 def count_verdicts(log, catalogue, pairs, seed):
     """`pairs` holds two rankers' scores under each (case, number). Counts by (case, whose verdict)."""
     scores = {(*pair, side): own for pair, both in pairs.items() for side, own in enumerate(both)}
-    whole, days = Appraised.of(log, past_of(log, catalogue), scores), log.select(DAY).to_series()
+    whole, days = LogWithSignals.of(log, stats_of(log, catalogue), scores), log.select(DAY).to_series()
     tallies, decided = {pair: {} for pair in pairs}, set()
     for day in days.unique().sort()[1:]:
         window = days.is_between(day - timedelta(WindowSettings().window), day, closed="left")

@@ -11,7 +11,7 @@ import polars as pl
 from llmevalrec_core.arrays import Floats, Groups, Ints, flat
 from llmevalrec_core.data.tables import DAY
 from llmevalrec_core.evaluation.intervals import Resampler, critical_value, interval, verdict
-from llmevalrec_core.settings.abtest import PageSettings
+from llmevalrec_core.settings.simulate import PageSettings
 from llmevalrec_core.simulation.page import click_probabilities
 
 BIASES = (0.0, 0.5, 1.0, 2.0)

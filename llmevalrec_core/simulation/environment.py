@@ -1,0 +1,45 @@
+"""A dataset with its articles annotated: what agents and rankers are set to work in."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import polars as pl
+
+from llmevalrec_core.data.article_stats import ArticleStats, ClickCounts
+from llmevalrec_core.data.catalogue import Catalogue
+from llmevalrec_core.rankers.training import RankerInput
+from llmevalrec_core.simulation.dataset import Dataset
+
+
+@dataclass(frozen=True, eq=False)
+class Environment:
+    dataset: Dataset
+    catalogue: Catalogue
+
+    @cached_property
+    def real_stats(self) -> ArticleStats:
+        """The past of the real log."""
+        real, live = (ClickCounts(log, self.catalogue) for log in (self.dataset.real, self.dataset.live))
+        return ArticleStats(self.catalogue, self.dataset.traffic, real, live)
+
+    @cached_property
+    def simulated_stats(self) -> ArticleStats:
+        """The past of the simulated slates. Random ones have no real traffic, and their articles are reissued."""
+        if self.dataset.is_logged:
+            return self.real_stats
+        reissued = self.catalogue.articles.update(self.dataset.schedule, on="article_id")
+        return replace(self.real_stats, catalogue=Catalogue(reissued), traffic=self.dataset.traffic.clear())
+
+    def ranker_inputs(self, simulated: pl.DataFrame, real: pl.DataFrame) -> tuple[RankerInput, RankerInput]:
+        """What a ranker is to score: the simulated log's scored impressions, and the real log."""
+        scored, stats = simulated.filter("scored"), self.real_stats
+        if self.dataset.is_logged:
+            stale = replace(stats, real=stats.real.as_stale_as_for(scored), live=stats.live.as_stale_as_for(scored))
+            return RankerInput(scored, stats), RankerInput(real, stale)
+        return RankerInput(scored, self.stats_with(simulated)), RankerInput(real, stats)
+
+    def stats_with(self, *simulated: pl.DataFrame) -> ArticleStats:
+        """No real reader saw random or served slates, so the simulated clicks are the production stream."""
+        real = self.dataset.real
+        clicks = ClickCounts(pl.concat([real, *(log.select(real.columns) for log in simulated)]), self.catalogue)
+        return replace(self.simulated_stats, real=clicks, live=clicks)
