@@ -45,7 +45,7 @@ def fixed_sample_test_ever_rejects(days):
 
 
 @pytest.mark.parametrize(
-    "world",
+    "environment",
     [{"drift": 0}, {"users": 0.1}, {"size": 5000}],
     ids=["independent", "users who come back", "so many clicks that only the days' drift is left"],
 )
