@@ -6,7 +6,7 @@ import polars as pl
 
 from llmevalrec_core.data.files import File
 from llmevalrec_core.data.rows import ORIGIN, line_blocks, opening_lines, read_lines, reject, split_fields
-from llmevalrec_core.data.tables import IDS, NO_LABELS, NO_POSITIONS, history_columns
+from llmevalrec_core.data.tables import IDS, NO_LABELS, NO_POOL, NO_POSITIONS, history_columns
 from llmevalrec_core.data.times import times
 from llmevalrec_core.data.values import ids
 from llmevalrec_core.settings.inputs import Layout
@@ -56,6 +56,7 @@ def _as_log(rows: pl.DataFrame, layout: Layout, histories: bool) -> pl.DataFrame
         "candidates",
         "clicked",
         NO_POSITIONS,
+        *NO_POOL,
     )
 
 

@@ -4,16 +4,20 @@ import polars as pl
 
 from llmevalrec_core.data.files import File
 from llmevalrec_core.data.rows import ORIGIN, reject, require
-from llmevalrec_core.data.tables import IDS, NO_LABELS, NO_POSITIONS, history_columns
+from llmevalrec_core.data.tables import IDS, NO_LABELS, NO_POOL, NO_POSITIONS, history_columns
 from llmevalrec_core.data.times import times
 from llmevalrec_core.data.values import flags, id_lists, ids, numbers
 from llmevalrec_core.settings.inputs import Layout
 
 COLUMNS = [
     *("impression_id", "user_id", "time", "history"),
-    *("article_id", "clicked", "position"),
-    *("candidates", "clicks", "positions"),
+    *("article_id", "clicked", "position", "shown", "propensity"),
+    *("candidates", "clicks", "positions", "pool", "propensities"),
 ]
+UNSHOWN = (
+    "An article that was never shown is no non-click: add a column `shown`, and write false there. "
+    "One that was shown needs its label, 0 or 1"
+)
 
 
 def read_items(file: File, rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
@@ -26,13 +30,16 @@ def read_items(file: File, rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     return rows.select(
         *_common(rows, layout),
         ids(rows, "article_id"),
-        flags(rows, "clicked") if "clicked" in rows else pl.lit(None, pl.Boolean).alias("clicked"),
-        numbers(rows, "position") if "position" in rows else pl.lit(None, pl.Float64).alias("position"),
+        *(flags(rows, name) if name in rows else pl.lit(None, pl.Boolean).alias(name) for name in ("clicked", "shown")),
+        *(
+            numbers(rows, name) if name in rows else pl.lit(None, pl.Float64).alias(name)
+            for name in ("position", "propensity")
+        ),
     )
 
 
 def gather_items(items: pl.DataFrame) -> pl.DataFrame:
-    """From a row per shown item to a row per impression."""
+    """From a row per item to a row per impression."""
     first = pl.col("user_id", "time").first().over("impression_id").name.prefix("first_")
     items = items.with_columns(first)
     apart = (pl.col("time") - pl.col("first_time")).abs() > pl.duration(hours=1)
@@ -40,30 +47,42 @@ def gather_items(items: pl.DataFrame) -> pl.DataFrame:
     reject(items, (pl.col("user_id") != pl.col("first_user_id")) | apart, cause)
     again = ~pl.struct("impression_id", "article_id").is_first_distinct()
     reject(items, again, "impression {impression_id} shows article {article_id} twice")
-    if items["clicked"].count():
-        reject(items, pl.col("clicked").is_null(), "clicked is empty. Write 0 where there was no click")
-    position = pl.col("position")
-    reject(items, (position < 0) | (position % 1 != 0), "position {position} is not a whole number from 0 or 1")
+    items = items.with_columns(_shown(items))
+    lists = {"candidates": "article_id", "clicked": "clicked", "positions": "position", "propensities": "propensity"}
     log = items.group_by("impression_id", maintain_order=True).agg(
         pl.col(*ORIGIN, "user_id").first(),
         pl.col("time").min(),
         pl.col("history", "history_length").get(pl.col("history_length").fill_null(0).arg_max()),
-        candidates="article_id",
-        clicked="clicked",
-        positions="position",
+        *(pl.col(item).filter("shown").alias(name) for name, item in lists.items()),
+        pool="article_id",
     )
-    return log.with_columns(_whole_or_null("clicked"), _from_one(_whole_or_null("positions")))
+    known = (pl.when(pl.col(name).list.drop_nulls().list.len() > 0).then(name) for name in list(lists)[1:])
+    return log.with_columns(*known, pl.when(not items["shown"].all()).then("pool"))
+
+
+def _shown(items: pl.DataFrame) -> pl.Series:
+    """`shown` where it is given. Otherwise a row was not shown if it lacks the position or label that others have."""
+    placed, labelled = pl.col("position").is_not_null(), pl.col("clicked").is_not_null()
+    unsaid = pl.col("shown").is_null()
+    cause = f"it has a click label, but no position as other rows of its impression have. {UNSHOWN}"
+    reject(items, unsaid & labelled & ~placed & placed.any().over("impression_id"), cause)
+    shown = pl.col("shown").fill_null(placed | labelled | ~(placed | labelled).any().over("impression_id"))
+    reject(items, ~shown & pl.col("clicked"), "article {article_id} was clicked, but `shown` is false")
+    if items["clicked"].count():
+        # Where no row says 0, a blank may as well be a non-click that a join left empty.
+        doubtful = unsaid & ~placed.any() & pl.col("clicked").all()
+        reject(items, ~labelled & (shown | doubtful), f"clicked is empty. {UNSHOWN}")
+    return items.select(shown).to_series()
 
 
 def read_impressions(file: File, rows: pl.DataFrame, layout: Layout) -> pl.DataFrame:
     """Types the rows of a file with one per impression, in which `clicks` lists the clicked candidates."""
     require(file, rows, "impression_id", "user_id", "time")
-    log = rows.select(*_common(rows, layout), id_lists(rows, "candidates"), NO_LABELS, NO_POSITIONS)
-    if "positions" in rows:
-        positions = id_lists(rows, "positions").cast(pl.List(pl.Float64), strict=False)
-        uneven = positions.list.drop_nulls().list.len() != log["candidates"].list.len()
-        reject(log, uneven, "positions does not hold a number for each candidate")
-        log = log.with_columns(positions).with_columns(_from_one(pl.col("positions")))
+    log = rows.select(*_common(rows, layout), id_lists(rows, "candidates"), NO_LABELS, NO_POSITIONS, *NO_POOL)
+    for name in ("positions", "propensities", "pool"):
+        if name in rows:
+            given = id_lists(rows, name).cast(IDS if name == "pool" else pl.List(pl.Float64), strict=False)
+            log = log.with_columns(pl.when(given.list.len() > 0).then(given).alias(name))
     if "clicks" not in rows:
         return log
     log = log.with_columns(id_lists(rows, "clicks"))
@@ -83,12 +102,3 @@ def _common(rows: pl.DataFrame, layout: Layout) -> list[pl.Series | pl.Expr]:
         times(rows, "time", layout),
         *history_columns(history),
     ]
-
-
-def _whole_or_null(name: str) -> pl.Expr:
-    return pl.when(pl.col(name).list.drop_nulls().list.len() == pl.col(name).list.len()).then(name)
-
-
-def _from_one(positions: pl.Expr) -> pl.Expr:
-    """Logs count positions from 0 or from 1."""
-    return (positions - positions.list.min() + 1).cast(pl.List(pl.Int32))

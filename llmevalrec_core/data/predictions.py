@@ -1,7 +1,9 @@
 """A ranker's scores from a file: MIND's leaderboard format, or a table of scores."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 import polars as pl
@@ -9,11 +11,15 @@ import polars as pl
 from llmevalrec_core.arrays import Floats, Groups, flat
 from llmevalrec_core.data.files import File, read_files
 from llmevalrec_core.data.rows import ORIGIN, opening_lines, read_lines, read_table, reject, require
+from llmevalrec_core.data.tables import IMPRESSION, POOL, has_pools
 from llmevalrec_core.data.values import ids, numbers
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.settings.inputs import Layout
 
-COLUMNS = ["impression_id", "article_id", "score"]
+type Articles = Literal["candidates", "pool"]
+
+ITEM = ["impression_id", "article_id"]
+COLUMNS = [*ITEM, "score"]
 _LEADERBOARD = r"^\s*[^\s,]+\s+\["
 
 
@@ -23,32 +29,82 @@ class Predictions:
     rows: pl.DataFrame
     """A row per impression with `ranks`, or a row per candidate with `score`."""
 
-    def scores(self, log: pl.DataFrame, *, whole: bool) -> Floats:
-        """A score per candidate of `log`. Impressions that the file lacks get NaN, unless it must be `whole`."""
-        scores = self._from_ranks(log) if "ranks" in self.rows else self._from_scores(log)
-        groups = Groups.of(log["candidates"])
+    def scores(self, log: pl.DataFrame, *, whole: bool, of: Articles = "candidates") -> Floats:
+        """A score per candidate, or per article of the pools. Impressions that the file lacks get NaN, unless it must
+        be `whole`."""
+        scores, articles = self.lookup(log, of), _articles(log, of)
+        groups = Groups.of(articles)
         missing = np.bincount(groups.find(np.flatnonzero(np.isnan(scores))), minlength=len(groups))
         if (gaps := np.flatnonzero((missing > 0) & (whole | (missing < groups.sizes)))).size:
-            first = log.row(int(gaps[0]), named=True)
-            article = first["candidates"][np.isnan(scores[groups.owner == gaps[0]]).argmax()]
+            first = int(gaps[0])
+            article = articles[first][int(np.isnan(scores[groups.owner == first]).argmax())]
             raise InputError(
                 f"{self.path}: misses {gaps.size:,} of {log.height:,} impressions, wholly or in part. "
-                f"The first is impression {first['impression_id']}, with no score for article {article}."
+                f"The first is impression {log['impression_id'][first]}, with no score for article {article}."
             )
         return scores
 
-    def _from_ranks(self, log: pl.DataFrame) -> Floats:
-        slates = log.select("impression_id", size=pl.col("candidates").list.len())
-        found = slates.join(self.rows, on="impression_id", how="left", maintain_order="left")
-        found = found.with_columns(given=pl.col("ranks").list.len())
-        cause = "{given} ranks for the {size} candidates of impression {impression_id}"
+    def lookup(self, log: pl.DataFrame, of: Articles = "candidates") -> Floats:
+        """Like `scores`, with NaN for whatever the file lacks."""
+        rows = self.rows
+        if "ranks" in rows:
+            ranked, scores = self._from_ranks(log)
+            if ranked == of:
+                return scores
+            rows = _items(log, ranked).with_columns(score=scores)
+        return _items(log, of).join(rows, on=ITEM, how="left", maintain_order="left")["score"].to_numpy()
+
+    def left_out(self, *logs: pl.DataFrame, of: Articles = "pool") -> list[str]:
+        """Notes on the rows that none of the logs has a use for."""
+        known = self.rows["impression_id"].is_in(pl.concat(log["impression_id"] for log in logs).implode())
+        counts = {"are for impressions that no log holds": (~known).sum()}
+        if "score" in self.rows:
+            strays = self.rows.filter(known).join(pl.concat(_items(log, of) for log in logs), on=ITEM, how="anti")
+            where = "outside their impression's pool" if of == "pool" else "that were not shown"
+            counts[f"score articles {where}"] = strays.height
+        return [
+            f"{count:,} of the {self.rows.height:,} rows of {self.path} {what}, and are left out."
+            for what, count in counts.items()
+            if count
+        ]
+
+    def _from_ranks(self, log: pl.DataFrame) -> tuple[Articles, Floats]:
+        """Ranks follow the order of the candidates or, in a file that has more of them, that of the pools."""
+        found = log.select("impression_id").join(self.rows, on="impression_id", how="left", maintain_order="left")
+        given = found["ranks"].list.len()
+        of: Articles = "pool" if has_pools(log) and (given > log["candidates"].list.len()).any() else "candidates"
+        found = found.with_columns(given=given, size=_articles(log, of).list.len())
+        what = "articles in the pool" if of == "pool" else "candidates"
+        cause = f"{{given}} ranks for the {{size}} {what} of impression {{impression_id}}"
         reject(found, pl.col("given") != pl.col("size"), cause)
         lacking = pl.lit(float("nan"), pl.Float32).repeat_by(pl.col("size") * pl.col("ranks").is_null())
-        return -flat(found.select(pl.col("ranks").fill_null(lacking)).to_series()).to_numpy()
+        return of, -flat(found.select(pl.col("ranks").fill_null(lacking)).to_series()).to_numpy()
 
-    def _from_scores(self, log: pl.DataFrame) -> Floats:
-        shown = log.select("impression_id", article_id="candidates").explode("article_id")
-        return shown.join(self.rows, on=COLUMNS[:2], how="left", maintain_order="left")["score"].to_numpy()
+
+def with_pools(log: pl.DataFrame, files: Sequence[Predictions], rival: pl.DataFrame | None = None) -> pl.DataFrame:
+    """Gives a log that has no pools those of the files, if they score articles that it did not show.
+
+    A pool holds what any of the files scores, sorted by id. Ids restart between logs, as in MIND's train and dev, so
+    an impression gets none if its id means another one in the `rival` log.
+    """
+    tables = [file.rows.select(ITEM) for file in files if "score" in file.rows]
+    if not tables or has_pools(log):
+        return log
+    own = log if rival is None else log.join(rival.join(log, on=IMPRESSION, how="anti"), on="impression_id", how="anti")
+    scored = pl.concat(tables).join(own, on="impression_id", how="semi")
+    shown = _items(own.join(scored, on="impression_id", how="semi"), "candidates")
+    items = pl.concat([scored, shown]).unique()
+    if items.height == shown.height:
+        return log
+    return log.update(items.group_by("impression_id").agg(pool=pl.col("article_id").sort()), on="impression_id")
+
+
+def _articles(log: pl.DataFrame, of: Articles) -> pl.Series:
+    return log.select(POOL if of == "pool" and has_pools(log) else "candidates").to_series()
+
+
+def _items(log: pl.DataFrame, of: Articles) -> pl.DataFrame:
+    return log.select("impression_id", article_id=_articles(log, of)).explode("article_id")
 
 
 def read_predictions(path: str, layout: Layout) -> Predictions:
@@ -57,7 +113,7 @@ def read_predictions(path: str, layout: Layout) -> Predictions:
         reject(rows, ~pl.col("impression_id").is_first_distinct(), "impression id {impression_id} is repeated")
     else:
         rows = rows.unique(COLUMNS, keep="first", maintain_order=True)
-        again = ~pl.struct(COLUMNS[:2]).is_first_distinct()
+        again = ~pl.struct(ITEM).is_first_distinct()
         reject(rows, again, "a second score for article {article_id} in impression {impression_id}")
     return Predictions(path, rows)
 

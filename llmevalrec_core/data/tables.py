@@ -7,9 +7,11 @@ A log has a row per impression, in time order:
     impression_id, user_id, time
     history           the user's last clicks before it, oldest first; null where none is logged
     history_length    how many clicks there were before the history was cut
-    candidates        the slate
+    candidates        the slate: what was shown
     clicked           a flag per candidate; null without labels
     positions         where each candidate was displayed, from 1; null where not logged
+    pool              what could have been shown, the candidates among it; null where unknown
+    propensities      the chance that each candidate had of being shown; null where unknown
 """
 
 import polars as pl
@@ -24,6 +26,7 @@ LOG_COLUMNS = [
     *("impression_id", "user_id", "time"),
     *("history", "history_length"),
     *("candidates", "clicked", "positions"),
+    *("pool", "propensities"),
 ]
 LOG_ORDER = ["time", "user_id", "impression_id"]
 IMPRESSION = ["impression_id", "user_id", "time"]
@@ -32,6 +35,9 @@ IMPRESSION = ["impression_id", "user_id", "time"]
 DAY = pl.col("time").dt.date().alias("day")
 NO_LABELS = pl.lit(None, pl.List(pl.Boolean)).alias("clicked")
 NO_POSITIONS = pl.lit(None, pl.List(pl.Int32)).alias("positions")
+NO_POOL = [pl.lit(None, IDS).alias("pool"), pl.lit(None, pl.List(pl.Float64)).alias("propensities")]
+POOL = pl.coalesce("pool", "candidates")
+"""The pool or, where it is unknown, the candidates."""
 
 
 def empty_log(timezone: str) -> pl.DataFrame:
@@ -43,7 +49,17 @@ def empty_log(timezone: str) -> pl.DataFrame:
         pl.UInt32,
         IDS,
     ]
-    return pl.DataFrame(schema=dict(zip(LOG_COLUMNS, types, strict=False))).with_columns(NO_LABELS, NO_POSITIONS)
+    known = pl.DataFrame(schema=dict(zip(LOG_COLUMNS, types, strict=False)))
+    return known.with_columns(NO_LABELS, NO_POSITIONS, *NO_POOL)
+
+
+def has_pools(log: pl.DataFrame) -> bool:
+    return "pool" in log and log["pool"].count() > 0
+
+
+def as_pools(log: pl.DataFrame) -> pl.DataFrame:
+    """The log with each pool in the place of its candidates, for a ranker or an agent to be asked about."""
+    return log.with_columns(POOL.alias("candidates"), NO_LABELS, NO_POSITIONS, *NO_POOL)
 
 
 def history_columns(clicks: pl.Expr) -> list[pl.Expr]:
@@ -57,11 +73,11 @@ def clicks_of(log: pl.DataFrame) -> pl.DataFrame:
 
 
 def article_ids(*logs: pl.DataFrame) -> pl.Series:
-    """Every article that the logs show or remember, sorted."""
+    """Every article that the logs show, could have shown or remember, sorted."""
     used = [
         log.lazy().select(pl.col(name).explode().unique().alias("article_id"))
         for log in logs
-        for name in ("candidates", "history")
+        for name in ("candidates", "pool", "history")
         if name in log
     ]
     return pl.concat(used).drop_nulls().unique().sort("article_id").collect().to_series()

@@ -8,7 +8,7 @@ import polars as pl
 from llmevalrec_core.arrays import Floats, Groups, Ints
 from llmevalrec_core.data.article_stats import ArticleStats
 from llmevalrec_core.data.slates import Slates
-from llmevalrec_core.data.tables import DAY, LOG_COLUMNS, NO_LABELS, NO_POSITIONS
+from llmevalrec_core.data.tables import DAY, LOG_COLUMNS, NO_LABELS, NO_POOL, NO_POSITIONS
 from llmevalrec_core.data.timeline import HOUR, seconds
 from llmevalrec_core.errors import RankerError
 from llmevalrec_core.rankers import Fittable, Learner
@@ -38,7 +38,8 @@ class RankerInput:
     def scored_by(self, factory: RankerFactory) -> Floats:
         if self.log.is_empty():
             return np.empty(0)
-        unlabelled = Slates(self.log.select(LOG_COLUMNS).with_columns(NO_LABELS, NO_POSITIONS), self.stats.catalogue)
+        log = self.log.select(LOG_COLUMNS).with_columns(NO_LABELS, NO_POSITIONS, *NO_POOL)
+        unlabelled = Slates(log, self.stats.catalogue)
         return checked(factory(self.stats).score(unlabelled), unlabelled)
 
     def fit(self, factory: RankerFactory) -> None:

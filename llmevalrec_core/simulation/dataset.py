@@ -1,5 +1,6 @@
 """All that a run is about, read and checked before anything is spent."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime, time, timedelta
 from typing import Any
@@ -13,10 +14,21 @@ from llmevalrec_core.data.ebnerd import history_path
 from llmevalrec_core.data.files import fingerprint
 from llmevalrec_core.data.histories import with_histories
 from llmevalrec_core.data.logs import read_clicks, read_log
-from llmevalrec_core.data.tables import DAY, IMPRESSION, LOG_ORDER, NO_LABELS, article_ids, clicks_of, empty_log
+from llmevalrec_core.data.predictions import read_predictions, with_pools
+from llmevalrec_core.data.tables import (
+    DAY,
+    IMPRESSION,
+    LOG_ORDER,
+    NO_LABELS,
+    POOL,
+    article_ids,
+    clicks_of,
+    empty_log,
+    has_pools,
+)
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.randomness import keys, mix
-from llmevalrec_core.settings.inputs import InputSettings
+from llmevalrec_core.settings.inputs import InputSettings, Layout
 from llmevalrec_core.settings.scenario import Scenario
 from llmevalrec_core.simulation.slates import candidate_pools, pool_schedule, random_slates, schedule
 from llmevalrec_core.store import Store
@@ -71,8 +83,23 @@ def inputs_fingerprint(news: str, *logs: str | None) -> str:
     return fingerprint(news, *(path for log in logs if log for path in (log, history_path(log))))
 
 
-def read_dataset(settings: InputSettings, seed: int, scenario: Scenario = PLAIN) -> Dataset:
-    return dataset_of(*read_inputs(settings), settings, seed, scenario)
+def read_dataset(
+    settings: InputSettings, seed: int, scenario: Scenario = PLAIN, predictions: Sequence[str] = ()
+) -> Dataset:
+    """`predictions` are the paths of the rankers' files, which give the pools where the logs have none."""
+    articles, real, logged = read_inputs(settings)
+    real, logged, notes = pooled(real, logged, predictions, settings)
+    return dataset_of(articles, real, logged, settings, seed, scenario, notes)
+
+
+def pooled(
+    real: pl.DataFrame, logged: pl.DataFrame | None, predictions: Sequence[str], layout: Layout
+) -> tuple[pl.DataFrame, pl.DataFrame | None, list[str]]:
+    """Both logs with the pools of these prediction files, and notes on the files' rows that neither log can use."""
+    files = [read_predictions(path, layout) for path in dict.fromkeys(predictions)]
+    real, logged = with_pools(real, files, rival=logged), None if logged is None else with_pools(logged, files)
+    logs = [real] if logged is None else [real, logged]
+    return real, logged, [note for file in files for note in file.left_out(*logs)]
 
 
 def read_inputs(settings: InputSettings) -> tuple[pl.DataFrame, pl.DataFrame, pl.DataFrame | None]:
@@ -89,8 +116,11 @@ def dataset_of(
     settings: InputSettings,
     seed: int,
     scenario: Scenario = PLAIN,
+    notes: Sequence[str] = (),
 ) -> Dataset:
-    notes = check_articles(real, str(settings.clicks), articles, settings.news)
+    notes = [*notes, *check_articles(real, str(settings.clicks), articles, settings.news)]
+    if logged is None and scenario == PLAIN and has_pools(real):
+        return logged_dataset(articles, real, real, settings.users, notes)
     if logged is None:
         return random_dataset(articles, real, settings, seed, notes, scenario)
     notes += check_articles(logged, str(settings.impressions), articles, settings.news)
@@ -165,11 +195,11 @@ def traffic_of(*logs: pl.DataFrame) -> pl.DataFrame:
 def check_articles(log: pl.DataFrame, path: str, articles: pl.DataFrame, news: str) -> list[str]:
     """Notes on the articles of `log` that are unknown. Too many mean that the files do not belong together."""
     unknown = ~pl.col("article_id").is_in(articles["article_id"].implode())
-    shown = log.lazy().select("impression_id", article_id="candidates").explode("article_id")
+    shown = log.lazy().select("impression_id", article_id=POOL).explode("article_id")
     missing = shown.filter(unknown).collect()
     distinct, share = (
         missing["article_id"].n_unique(),
-        missing.height / max(log["candidates"].list.len().sum(), 1),
+        missing.height / max(log.select(POOL.list.len().sum()).item(), 1),
     )
     if share > (MAX_UNKNOWN if distinct > 5 else 0.5):
         impression, article = missing.row(0)

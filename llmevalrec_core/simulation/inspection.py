@@ -6,11 +6,20 @@ import polars as pl
 
 from llmevalrec_core.arrays import flat
 from llmevalrec_core.data.tables import DAY
-from llmevalrec_core.rankers.scoring import check_ranker, check_server
+from llmevalrec_core.rankers.scoring import check_ranker, check_server, check_source, is_file
 from llmevalrec_core.settings.inputs import Layout
+from llmevalrec_core.settings.rankers import RankerSettings
 from llmevalrec_core.settings.simulate import ABTestSettings, ComparisonSettings, SimulateSettings
-from llmevalrec_core.simulation.dataset import Dataset, dataset_of, read_inputs
+from llmevalrec_core.simulation.dataset import Dataset, dataset_of, pooled, read_inputs
 from llmevalrec_core.users.synthetic import read_personas
+
+
+def prediction_files(settings: RankerSettings) -> list[str]:
+    """The paths of the rankers that are files, for `read_dataset`."""
+    files = [spec for spec in settings.rankers if is_file(spec)]
+    for spec in files:
+        check_source(spec)
+    return [spec.source for spec in files]
 
 
 def check_plan(dataset: Dataset, settings: SimulateSettings | ABTestSettings) -> None:
@@ -33,7 +42,8 @@ def check_scoring(dataset: Dataset, settings: ComparisonSettings) -> None:
 
 def inspect_inputs(settings: SimulateSettings) -> dict[str, Any]:
     articles, real, logged = read_inputs(settings)
-    dataset = dataset_of(articles, real, logged, settings, settings.seed, settings.scenario)
+    real, logged, notes = pooled(real, logged, prediction_files(settings), settings)
+    dataset = dataset_of(articles, real, logged, settings, settings.seed, settings.scenario, notes)
     check_plan(dataset, settings)
     logs = {"clicks": real, "impressions": logged}
     inputs = {name: _log_facts(log, articles) for name, log in logs.items() if log is not None and log.height}
@@ -65,6 +75,9 @@ def _log_facts(log: pl.DataFrame, articles: pl.DataFrame) -> dict[str, Any]:
         last=pl.col("time").max().dt.to_string("%F %T"),
         with_history=(pl.col("history_length") > 0).sum(),
         with_positions=pl.col("positions").count(),
+        with_pools=pl.col("pool").count(),
+        unshown_items=(pl.col("pool").list.len() - pl.col("candidates").list.len()).sum(),
+        with_propensities=pl.col("propensities").count(),
         with_labels=pl.col("clicked").count(),
         with_a_click=pl.col("clicked").list.any().sum(),
         click_rate=pl.col("clicked").explode().mean().round(4),

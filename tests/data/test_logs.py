@@ -48,6 +48,8 @@ def test_a_row_per_item_becomes_a_row_per_impression():
         "candidates": ["12", "13"],
         "clicked": [True, False],
         "positions": [1, 2],
+        "pool": None,
+        "propensities": None,
     }
 
 

@@ -17,7 +17,7 @@ from llmevalrec_core.agents.embedded import RandomAgent
 from llmevalrec_core.agents.spec import AgentSpec
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.slates import Slates
-from llmevalrec_core.data.tables import NO_POSITIONS, history_columns
+from llmevalrec_core.data.tables import NO_POOL, NO_POSITIONS, history_columns
 from llmevalrec_core.gues.clicks import ClickProblem
 from llmevalrec_core.gues.finding import find_prompt
 from llmevalrec_core.gues.optimizer import Brief, Optimizer
@@ -49,6 +49,7 @@ def made_up_log(readers, day=4):
     ids = articles["article_id"]
     log = pl.DataFrame({"impression_id": ids[10:], "user_id": "U" + ids[10:]}).with_columns(
         NO_POSITIONS,
+        *NO_POOL,
         *history_columns(pl.concat_list("impression_id")),
         time=datetime(2024, 3, day, tzinfo=UTC),
         candidates=ids[:10].to_list(),

@@ -13,7 +13,7 @@ import polars as pl
 
 from llmevalrec_core.arrays import Floats, Groups, Ints, flat
 from llmevalrec_core.data.sample.headlines import SUBJECTS, headline
-from llmevalrec_core.data.tables import DAY, LOG_COLUMNS, NO_POSITIONS, history_columns
+from llmevalrec_core.data.tables import DAY, LOG_COLUMNS, NO_POOL, NO_POSITIONS, history_columns
 from llmevalrec_core.randomness import generator
 
 START = datetime(2024, 3, 4, tzinfo=UTC)
@@ -50,7 +50,7 @@ class Site:
                 "history": self._histories.gather(users),
                 "candidates": slates.nest(self.articles["article_id"].gather(shown.ravel())),
             }
-        ).with_columns(*history_columns(pl.col("history")), NO_POSITIONS)
+        ).with_columns(*history_columns(pl.col("history")), NO_POSITIONS, *NO_POOL)
         return Sample(self, log, liking.ravel()).clicked()
 
     def liking(self, users: Ints, articles: Ints, age: Floats) -> Floats:
