@@ -14,19 +14,17 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.fidelity import read_data_set
-from benchmarks.signals import LogWithSignals, stats_of, trial_of
+from benchmarks.signals import LogWithSignals, evaluate, stats_of
 from benchmarks.verdicts import NOISE, true_auc
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.sample import Site
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import DAY
 from llmevalrec_core.evaluation.intervals import verdict
-from llmevalrec_core.evaluation.summary import weigh
 from llmevalrec_core.nights.cumulative import accumulate, tally
 from llmevalrec_core.randomness import generator
 from llmevalrec_core.settings.nights import WindowSettings
 from llmevalrec_core.settings.readers import DEFAULT_EMBEDDER
-from llmevalrec_core.settings.verdicts import VerdictSettings
 from llmevalrec_core.store import open_store
 from llmevalrec_core.text.annotate import annotate
 
@@ -46,14 +44,14 @@ def count_verdicts(log, catalogue, pairs, seed):
     tallies, decided = {pair: {} for pair in pairs}, set()
     for day in days.unique().sort()[1:]:
         window = days.is_between(day - timedelta(WindowSettings().window), day, closed="left")
-        weighed = weigh(*trial_of(whole.part(window), whole.part(days == day), seed), VerdictSettings(), seed)
+        evaluation = evaluate(whole.part(window), whole.part(days == day), seed)
         for pair, counted in tallies.items():
-            difference = weighed.evidence[*pair, 1] - weighed.evidence[*pair, 0]
-            for own in tally(weighed.estimator, difference, 0):
+            difference = evaluation.evidence[*pair, 1] - evaluation.evidence[*pair, 0]
+            for own in tally(evaluation.estimator, difference, 0):
                 counted.setdefault(own.day, own)
-            night = weighed.estimator.estimate(difference)
+            night = evaluation.estimator.estimate(difference)
             alone = verdict(*(night.centre[0] + np.array([-1, 1]) * night.margin()[0]))
-            overall = accumulate([*counted.values()], [], 1)["verdict"]
+            overall = accumulate([*counted.values()], [], 1).verdict
             wanted = [BETTER] if pair[0] == BETTER else [BETTER, "worse"]
             decided |= {(*pair, kind) for kind, said in [("nightly", alone), ("cumulative", overall)] if said in wanted}
     return Counter((case, kind) for case, _, kind in decided)

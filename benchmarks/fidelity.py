@@ -22,6 +22,7 @@ from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import article_ids
 from llmevalrec_core.data.times import before
 from llmevalrec_core.evaluation.evidence import Outcomes
+from llmevalrec_core.evaluation.results import SimulationSummary
 from llmevalrec_core.evaluation.validation import validated
 from llmevalrec_core.rankers.builtin import FORMULAS
 from llmevalrec_core.settings.inputs import Layout
@@ -75,7 +76,9 @@ def validate(real, hidden, seed):
     real, hidden = with_popularity(real, hidden)
     summary, simulated = simulate(real, hidden, seed)
     labels = Outcomes(simulated.log.with_columns(hidden.slates.log["clicked"]))
-    summary = validated(summary, simulated, labels, hidden.slates, hidden.scores, VerdictSettings(), seed)
+    summary = validated(
+        SimulationSummary(**summary), simulated, labels, hidden.slates, hidden.scores, VerdictSettings(), seed
+    ).model_dump()
     found = summary["validation"]
     return {
         "click AUC": found["clicks"]["agent"]["auc"],

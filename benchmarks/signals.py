@@ -9,7 +9,9 @@ from llmevalrec_core.agents.embedded import EmbeddedAgent
 from llmevalrec_core.data.article_stats import ArticleStats, ClickCounts
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.evaluation.evidence import Outcomes
-from llmevalrec_core.evaluation.summary import Contestant, Trial, summarize
+from llmevalrec_core.evaluation.results import Run, Variety
+from llmevalrec_core.evaluation.summary import Evaluation, Logs, Measurement
+from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.settings.verdicts import VerdictSettings
 from llmevalrec_core.simulation.dataset import traffic_of
 from llmevalrec_core.simulation.day import click
@@ -44,17 +46,22 @@ class LogWithSignals:
         return replace(self, signals=self.signals.with_columns(**signals))
 
 
-def trial_of(real, hidden, seed):
-    """Calibrates on `real` and simulates `hidden`: the trial, and its contestants."""
+def evaluate(real, hidden, seed, settings=VerdictSettings()):  # noqa: B008
+    """Calibrates on `real` and simulates `hidden`."""
     calibration = Calibration.fit(real.slates, real.signals)
     held_out = real.slates.groups.nest(calibration.probabilities(real.slates, real.signals))
     simulated = Outcomes(click(hidden.slates, hidden.signals, calibration, seed))
-    trial = Trial(simulated, Outcomes(real.slates.log.with_columns(probability=held_out)), hidden.signals, True)
-    contestants = {name: Contestant(simulated.measure(own), real.scores[name]) for name, own in hidden.scores.items()}
-    return trial, contestants
+    logs = Logs(simulated, Outcomes(real.slates.log.with_columns(probability=held_out)), hidden.signals, True)
+    unused = Variety(coverage=0, diversity=0)
+    rankers = {
+        name: Measurement(simulated.measure(own), real.scores[name], unused) for name, own in hidden.scores.items()
+    }
+    return Evaluation.of(logs, rankers, settings, seed)
 
 
 def simulate(real, hidden, seed, settings=VerdictSettings()):  # noqa: B008
-    """The summary, and the simulated outcomes."""
-    trial, contestants = trial_of(real, hidden, seed)
-    return summarize(trial, contestants, next(iter(contestants)), settings, seed), trial.simulated
+    """The summary, as in summary.json, and the simulated outcomes."""
+    evaluation = evaluate(real, hidden, seed, settings)
+    simulated = evaluation.estimator.simulated
+    run = Run(protocol="logged", days=[], users=simulated.log["user_id"].n_unique(), agent="embedded", llm=Usage())
+    return evaluation.summary(simulated.log, run).model_dump(), simulated

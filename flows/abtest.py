@@ -30,8 +30,7 @@ def abtest(settings: ABTestSettings) -> dict[str, Any]:
     usage = stages.settle()
     if settings.dry_run:
         return {"llm": asdict(usage)}
-    facts = readers.cast.facts | {"llm": asdict(usage)}
-    return require_all_rankers(report_abtest(settings, readers.scene(), real, arms, facts))
+    return require_all_rankers(report_abtest(settings, readers.scene(), real, arms, readers.cast.facts, usage))
 
 
 def _run_arm(spec: RankerSpec, readers: Readers, real: Ref, settings: ABTestSettings) -> Ref | str:

@@ -41,7 +41,7 @@ def play_night(settings: NightSettings, night: Night, memory: Ref | None, spent:
     simulation = simulate_night(settings, night, memory, stages)
     usage, scores = stages.settle(), _score(settings, night, simulation)
     summary = evaluate(simulation, scores, usage, settings)
-    judging = measure_rankers(simulation, scores), next(iter(scores)), VerdictSettings.within(settings), settings.seed
+    judging = measure_rankers(simulation, scores), VerdictSettings.within(settings), settings.seed
     remembered = remember_night(store, simulation, memory) if night.remembers else None
     return Played(night, simulation, summary, tally_days(store, simulation, *judging), remembered)
 

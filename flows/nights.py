@@ -16,6 +16,7 @@ from prefect import get_run_logger
 from flows.night import Played, play_night, simulate_night
 from flows.stages import Stages
 from flows.terminal import stderr
+from llmevalrec_core.evaluation.results import SimulationSummary
 from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.nights.closing import close_night, versions_of
 from llmevalrec_core.nights.dumps import Arrivals
@@ -102,7 +103,9 @@ class Nights:
 
     def _publish(self, played: Played) -> None:
         night, series = played.night, self.series
-        summary, record = close_night(series, night.day, played.summary, played.tallies.facts, self._versions)
+        alone = SimulationSummary(**played.summary)
+        closed, record = close_night(series, night.day, alone, played.tallies.facts, self._versions)
+        summary = closed.model_dump()
         report_night(self.settings.out_of(night.day), summary, played.simulation)
         key = series.key(night.day, digest(night.stamp, self._rankers))
         series.save(record.model_copy(update={"key": key, "dumps": night.daily_stamps, "memory": played.memory}))

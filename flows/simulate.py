@@ -14,7 +14,6 @@ from flows.verdicts import evaluate, require_all_rankers, score_rankers
 from llmevalrec_core.errors import RankerError
 from llmevalrec_core.settings.llm import LLMSettings
 from llmevalrec_core.settings.simulate import SimulateSettings
-from llmevalrec_core.simulation.serving import as_served
 from tasks.evaluation import Simulation
 from tasks.inputs import checked_dataset
 from tasks.report import report_simulation
@@ -30,9 +29,8 @@ def simulate(settings: SimulateSettings) -> dict[str, Any]:
     usage = stages.settle()
     if settings.dry_run:
         return {"llm": asdict(usage)}
-    summary = evaluate(simulation, score_rankers(simulation, settings), usage, settings)
-    if settings.server:
-        summary = as_served(summary, settings.server.name)
+    server = settings.server.name if settings.server else None
+    summary = evaluate(simulation, score_rankers(simulation, settings), usage, settings, server)
     report_simulation("simulate", settings, summary, simulation)
     return require_all_rankers(summary)
 

@@ -7,12 +7,11 @@ from flows.stages import gather
 from llmevalrec_core.errors import IncompleteRun, RankerError
 from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.rankers.scoring import version_of
-from llmevalrec_core.report.words import introduced
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.simulate import ComparisonSettings
 from llmevalrec_core.settings.verdicts import VerdictSettings
 from llmevalrec_core.store.results import Ref
-from tasks.evaluation import Simulation, judge_rankers, measure_ranker
+from tasks.evaluation import Results, Simulation, judge_rankers, measure_ranker
 from tasks.rankers import score_slates
 
 
@@ -30,23 +29,23 @@ def score_rankers(simulation: Simulation, settings: ComparisonSettings) -> dict[
     return scores
 
 
-def measure_rankers(simulation: Simulation, scores: dict[str, Ref | RankerError]) -> list[tuple[Ref, Ref]]:
-    """The scores and the measurements of each ranker that did not fail."""
-    scored = [result for result in scores.values() if isinstance(result, Ref)]
-    measured = gather("Measuring", [measure_ranker.submit(own.store, own, simulation) for own in scored])
-    return list(zip(scored, measured, strict=True))
+def measure_rankers(simulation: Simulation, scores: dict[str, Ref | RankerError]) -> Results:
+    scored = {name: own for name, own in scores.items() if isinstance(own, Ref)}
+    futures = [measure_ranker.submit(own.store, own, simulation) for own in scored.values()]
+    measured = dict(zip(scored, gather("Measuring", futures), strict=True))
+    return {name: (own, measured[name]) if isinstance(own, Ref) else str(own) for name, own in scores.items()}
 
 
 def evaluate(
-    simulation: Simulation, scores: dict[str, Ref | RankerError], usage: Usage, settings: ComparisonSettings
+    simulation: Simulation,
+    scores: dict[str, Ref | RankerError],
+    usage: Usage,
+    settings: ComparisonSettings,
+    server: str | None = None,
 ) -> dict[str, Any]:
     """The run's summary."""
-    store, dataset = settings.store, simulation.scene.dataset.facts
-    results, baseline = measure_rankers(simulation, scores), next(iter(scores))
-    figures = judge_rankers(store, simulation, results, baseline, VerdictSettings.within(settings), settings.seed).facts
-    rankers = {name: figures["rankers"].get(name) or {"error": str(result)} for name, result in scores.items()}
-    figures = simulation.facts | figures | {"rankers": rankers, "llm": asdict(usage)}
-    return introduced(figures, dataset, settings.metric, settings.note)
+    judging = measure_rankers(simulation, scores), VerdictSettings.within(settings), settings.seed
+    return judge_rankers(settings.store, simulation, *judging, settings.note, server).facts | {"llm": asdict(usage)}
 
 
 def require_all_rankers(summary: dict[str, Any]) -> dict[str, Any]:

@@ -6,9 +6,12 @@ from typing import Any
 import polars as pl
 
 from llmevalrec_core.data.slates import Slates
+from llmevalrec_core.errors import RankerError
 from llmevalrec_core.evaluation.breakdown import top_variety
 from llmevalrec_core.evaluation.evidence import Measured, Outcomes
-from llmevalrec_core.evaluation.summary import Contestant, Trial, count_impressions, summarize
+from llmevalrec_core.evaluation.results import Variety
+from llmevalrec_core.evaluation.summary import Evaluation, Logs, Measurement, describe_run
+from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.settings.verdicts import VerdictSettings
 from llmevalrec_core.store.results import Ref, Result
 from tasks.loading import Scene, load_dataset, load_environment, load_scored
@@ -32,34 +35,36 @@ def measure_ranker(store: str, scores: Ref, simulation: Simulation) -> Result:
     measured = outcomes.measure(scored)
     metrics = pl.DataFrame({"expected": measured.expected, "clicked": measured.clicked})
     variety = top_variety(Slates(outcomes.log, load_environment(simulation.scene).catalogue), scored)
-    return Result({"metrics": metrics}, {"variety": variety})
+    return Result({"metrics": metrics}, {"variety": variety.model_dump()})
+
+
+type Results = dict[str, tuple[Ref, Ref] | str]
+"""Each ranker's scores and measurements, or why it failed."""
 
 
 @step("Judge the rankers")
 def judge_rankers(
     store: str,
     simulation: Simulation,
-    results: list[tuple[Ref, Ref]],
-    baseline: str,
+    results: Results,
     settings: VerdictSettings,
     seed: int,
+    note: str | None,
+    server: str | None,
 ) -> Result:
-    """`results` holds each ranker's scores and measurements."""
-    trial, contestants = load_trial(simulation, results)
-    summary = summarize(trial, contestants, baseline, settings, seed)
-    impressions = count_impressions(load_dataset(simulation.scene.dataset).slates, trial.simulated)
-    variety = {scores.facts["name"]: measured.facts["variety"] for scores, measured in results}
-    return Result(facts=summary | {"impressions": impressions, "variety": variety})
+    dataset = load_dataset(simulation.scene.dataset)
+    run = describe_run(dataset, Usage(), note, server, **simulation.facts)
+    return Result(facts=load_evaluation(simulation, results, settings, seed).summary(dataset.slates, run).model_dump())
 
 
-def load_trial(simulation: Simulation, results: list[tuple[Ref, Ref]]) -> tuple[Trial, dict[str, Contestant]]:
+def load_evaluation(simulation: Simulation, results: Results, settings: VerdictSettings, seed: int) -> Evaluation:
     simulated, real = load_scored(simulation.simulated), Outcomes(simulation.real.table("log"))
-    trial = Trial(
-        simulated, real, simulation.simulated.table("grades"), load_dataset(simulation.scene.dataset).is_logged
-    )
-    return trial, {scores.facts["name"]: _contestant(scores, measured) for scores, measured in results}
+    logs = Logs(simulated, real, simulation.simulated.table("grades"), load_dataset(simulation.scene.dataset).is_logged)
+    rankers = {name: RankerError(own) if isinstance(own, str) else _measurement(*own) for name, own in results.items()}
+    return Evaluation.of(logs, rankers, settings, seed)
 
 
-def _contestant(scores: Ref, measured: Ref) -> Contestant:
+def _measurement(scores: Ref, measured: Ref) -> Measurement:
     expected, clicked = (column.to_numpy() for column in measured.table("metrics"))
-    return Contestant(Measured(expected, clicked), scores.table("real")["score"].to_numpy())
+    variety = Variety(**measured.facts["variety"])
+    return Measurement(Measured(expected, clicked), scores.table("real")["score"].to_numpy(), variety)

@@ -5,9 +5,7 @@ from datetime import date
 
 import polars as pl
 
-from llmevalrec_core.evaluation.metrics import METRICS
-from llmevalrec_core.evaluation.summary import weigh
-from llmevalrec_core.nights.cumulative import tally
+from llmevalrec_core.nights.cumulative import tally_challengers
 from llmevalrec_core.nights.dataset import NightInputs, keep_dataset
 from llmevalrec_core.nights.dumps import Arrivals
 from llmevalrec_core.nights.memory import keep_memory, recalling
@@ -15,7 +13,7 @@ from llmevalrec_core.nights.predictions import aligned, daily_scores
 from llmevalrec_core.settings.nights import NightSettings
 from llmevalrec_core.settings.verdicts import VerdictSettings
 from llmevalrec_core.store.results import Ref, Result
-from tasks.evaluation import Simulation, load_trial
+from tasks.evaluation import Results, Simulation, load_evaluation
 from tasks.inputs import check_rankers
 from tasks.loading import load_dataset, load_table
 from tasks.step import action, step
@@ -70,21 +68,7 @@ def score_from_files(store: str, name: str, days: list[Ref], simulated: Ref, rea
 
 
 @step("Tally the real days")
-def tally_days(
-    store: str,
-    simulation: Simulation,
-    results: list[tuple[Ref, Ref]],
-    baseline: str,
-    settings: VerdictSettings,
-    seed: int,
-) -> Result:
+def tally_days(store: str, simulation: Simulation, results: Results, settings: VerdictSettings, seed: int) -> Result:
     """Its facts hold each challenger's tallies."""
-    weighed, column = weigh(*load_trial(simulation, results), settings, seed), METRICS.index(settings.metric)
-    evidence = weighed.evidence
-    return Result(
-        facts={
-            name: [day.model_dump(mode="json") for day in tally(weighed.estimator, own - evidence[baseline], column)]
-            for name, own in evidence.items()
-            if name != baseline and baseline in evidence
-        }
-    )
+    tallies = tally_challengers(load_evaluation(simulation, results, settings, seed))
+    return Result(facts={name: [day.model_dump(mode="json") for day in own] for name, own in tallies.items()})

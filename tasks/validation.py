@@ -4,6 +4,8 @@ from typing import Any
 
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.evaluation.evidence import Outcomes
+from llmevalrec_core.evaluation.results import SimulationSummary
+from llmevalrec_core.evaluation.validation import validated
 from llmevalrec_core.report.outputs import check_out
 from llmevalrec_core.settings.simulate import Split, ValidateSettings
 from llmevalrec_core.simulation.dataset import inputs_fingerprint
@@ -34,11 +36,15 @@ def store_hidden_dataset(store: str, split: Split, seed: int, content: str) -> R
 def compare_with_hidden(
     summary: dict[str, Any], simulation: Simulation, scores: dict[str, Ref], settings: ValidateSettings
 ) -> dict[str, Any]:
-    from llmevalrec_core.evaluation.validation import validated  # scipy.stats is slow to import
-
     environment, simulated = load_environment(simulation.scene), load_scored(simulation.simulated)
     hidden = Outcomes(revealed(simulated.log, environment.dataset))
     arrays = {name: own.table("simulated")["score"].to_numpy() for name, own in scores.items()}
     return validated(
-        summary, simulated, hidden, Slates(hidden.log, environment.catalogue), arrays, settings, settings.seed
-    )
+        SimulationSummary(**summary),
+        simulated,
+        hidden,
+        Slates(hidden.log, environment.catalogue),
+        arrays,
+        settings,
+        settings.seed,
+    ).model_dump()

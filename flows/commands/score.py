@@ -33,7 +33,7 @@ def run(settings: ScoreSettings) -> dict[str, Any]:
         raise InputError(f"Ranker {live[0]}: `score` takes prediction files only. Use `simulate` or `validate`.")
     log = read_clicks(settings.clicks, settings, histories=False)
     scores = {spec.name: read_predictions(spec.source, settings).scores(log, whole=True) for spec in settings.rankers}
-    summary = score_log(log, scores, settings.metric, settings.seed)
+    summary = score_log(log, scores, settings.metric, settings.seed).model_dump()
     if settings.out:
         write_out(settings.out, summary, {})
     return summary

@@ -45,7 +45,7 @@ def score(*, clicks: Any, ranker: Rankers, **options: Any) -> Results:
         lineup.require_files()
         log = read_clicks(str(settings.clicks), settings, histories=False)
         scores = {spec.name: read_predictions(spec.source, settings).scores(log, whole=True) for spec in lineup.specs}
-        return Results(score_log(log, scores, settings.metric, settings.seed))
+        return Results(score_log(log, scores, settings.metric, settings.seed).model_dump())
 
 
 def read_slates(*, news: Any, clicks: Any, **options: Any) -> Slates:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import polars as pl
 
@@ -9,15 +10,16 @@ from llmevalrec_core.api.arguments import Lineup
 from llmevalrec_core.api.readers import LocalReaders
 from llmevalrec_core.api.results import Results
 from llmevalrec_core.errors import RankerError
-from llmevalrec_core.evaluation.arms import Arm, all_clicks, summarize_arms
+from llmevalrec_core.evaluation.arms import ArmLog, all_clicks, summarize_arms
 from llmevalrec_core.evaluation.evidence import Outcomes
-from llmevalrec_core.evaluation.summary import Contestant, Trial, count_impressions, summarize
+from llmevalrec_core.evaluation.results import Run
+from llmevalrec_core.evaluation.summary import Evaluation, Logs, Measurement, describe_run
+from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.rankers.scoring import is_file, score_with
 from llmevalrec_core.rankers.training import Scores, fit_and_score
-from llmevalrec_core.report.words import introduced
 from llmevalrec_core.settings.rankers import RankerSpec
 from llmevalrec_core.settings.simulate import ABTestSettings, SimulateSettings
-from llmevalrec_core.simulation.serving import ServingRanker, as_served, pools_of, real_scores, serve_day
+from llmevalrec_core.simulation.serving import ServingRanker, pools_of, real_scores, serve_day
 
 
 def compare_rankers(readers: LocalReaders, lineup: Lineup, settings: SimulateSettings) -> Results:
@@ -35,17 +37,17 @@ def compare_rankers(readers: LocalReaders, lineup: Lineup, settings: SimulateSet
             return fit_and_score(factory, *ranker_inputs, spec.fit_share)
 
     scores = _each(lineup, scores_of)
-    contestants = {
-        name: Contestant(simulated.measure(own.simulated), own.real)
-        for name, own in scores.items()
+    rankers = {
+        name: Measurement.of(simulated, environment.catalogue, own.simulated, own.real)
         if isinstance(own, Scores)
+        else own
+        for name, own in scores.items()
     }
-    trial = Trial(simulated, Outcomes(readers.real), grades, environment.dataset.is_logged)
-    summary = summarize(trial, contestants, next(iter(scores)), settings, settings.seed)
-    summary["rankers"] = {name: summary["rankers"].get(name) or {"error": str(own)} for name, own in scores.items()}
-    summary |= {"impressions": count_impressions(environment.dataset.slates, simulated), **facts}
-    summary = introduced(summary, environment.dataset.facts(), settings.metric, settings.note)
-    summary = as_served(summary, settings.server.name) if settings.server else summary
+    logs = Logs(simulated, Outcomes(readers.real), grades, environment.dataset.is_logged)
+    run = _run(readers, facts, settings.note, settings.server.name if settings.server else None)
+    summary = (
+        Evaluation.of(logs, rankers, settings, settings.seed).summary(environment.dataset.slates, run).model_dump()
+    )
     lists = {"article_id": "candidates", "probability": "probability", "clicked": "clicked"}
     clicks = log.select("impression_id", "user_id", **lists, time="time", scored="scored").explode(*lists)
     return Results(summary, clicks)
@@ -53,8 +55,14 @@ def compare_rankers(readers: LocalReaders, lineup: Lineup, settings: SimulateSet
 
 def compare_arms(readers: LocalReaders, lineup: Lineup, settings: ABTestSettings) -> Results:
     arms = _each(lineup, partial(_run_arm, readers, lineup, settings))
-    facts = readers.settle()
-    return Results(summarize_arms(arms, readers.environment, readers.real, settings) | facts, all_clicks(arms))
+    run = _run(readers, readers.settle(), settings.note)
+    return Results(
+        summarize_arms(arms, readers.environment, readers.real, run, settings).model_dump(), all_clicks(arms)
+    )
+
+
+def _run(readers: LocalReaders, facts: dict[str, Any], note: str | None, server: str | None = None) -> Run:
+    return describe_run(readers.environment.dataset, Usage(**facts.pop("llm")), note, server, **facts)
 
 
 def _simulated(readers: LocalReaders, lineup: Lineup, settings: SimulateSettings) -> tuple[pl.DataFrame, pl.DataFrame]:
@@ -64,14 +72,14 @@ def _simulated(readers: LocalReaders, lineup: Lineup, settings: SimulateSettings
         return readers.simulate(settings.seed, partial(server.slates, size=settings.slate_size))
 
 
-def _run_arm(readers: LocalReaders, lineup: Lineup, settings: ABTestSettings, spec: RankerSpec) -> Arm:
+def _run_arm(readers: LocalReaders, lineup: Lineup, settings: ABTestSettings, spec: RankerSpec) -> ArmLog:
     environment, days = readers.environment, list[pl.DataFrame]()
     with ServingRanker(lineup.open_ranker(spec), environment) as server:
         for day in environment.dataset.facts()["days"]:
             appraised = readers.signals(pools_of(environment.dataset, day, days), environment.simulated_stats)
             log, overlap = serve_day(server, *appraised, readers.calibration, days, settings, settings.seed)
             days.append(log)
-    return Arm(
+    return ArmLog(
         pl.concat(days), overlap, real_scores(lineup.open_ranker(spec), environment, readers.real, spec.fit_share)
     )
 

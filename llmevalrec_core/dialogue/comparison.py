@@ -41,7 +41,10 @@ def compare_systems(scores: pl.DataFrame, baseline: str, measure: str, seed: int
 
 def bounds(mean: Mean, top: float, lowest: float = 0, comparisons: int = 1) -> dict[str, Any]:
     margin = mean.margin(comparisons)[0] if mean.users >= FEWEST_USERS else np.nan
-    return {end: share and share * top for end, share in interval(mean.value[0] / top, margin / top, lowest).items()}
+    return {
+        end: share and share * top
+        for end, share in interval(mean.value[0] / top, margin / top, lowest).model_dump().items()
+    }
 
 
 def _difference(pair: pl.DataFrame, system: str, measure: str, seed: int) -> Mean:

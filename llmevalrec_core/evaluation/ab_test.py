@@ -1,16 +1,17 @@
 """CTR and relative lift in a simulated A/B test, from click probabilities and not from the clicks drawn with them."""
 
 from collections.abc import Mapping
+from copy import replace
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
 
 from llmevalrec_core.arrays import Floats, Groups, Ints, flat
 from llmevalrec_core.data.tables import DAY
-from llmevalrec_core.evaluation.intervals import Resampler, critical_value, interval, verdict
+from llmevalrec_core.evaluation.intervals import Resampler, compared, critical_value, interval
+from llmevalrec_core.evaluation.results import Arm, ArmComparison, Figure, LiftAtBias, Pair, Variety
 from llmevalrec_core.settings.simulate import PageSettings
 from llmevalrec_core.simulation.page import click_probabilities
 
@@ -26,39 +27,40 @@ class Experiment:
     page: PageSettings
     seed: int
 
-    def figures(self, name: str) -> dict[str, Any]:
+    def arm(self, name: str, variety: Variety, overlap: float) -> Arm:
         log, own = self.logs[name], self._ctr(name, self.page)
         mean = self._readers.mean(own[:, None])
         ctr, floor, ceiling = map(self._daily, (own, log["floor"].to_numpy(), log["ceiling"].to_numpy()))
-        return {
-            "ctr": interval(mean.value[0], mean.margin()[0]) | {"simulated": mean.value[0], "basis": "simulated"},
-            "clicks": int(log["clicked"].list.sum().sum()),
-            "no_click": log.select((~pl.col("clicked").list.any()).mean()).item(),
-            "daily_ctr": ctr.tolist(),
-            "daily_skill": ((ctr - floor) / (ceiling - floor).clip(1e-6)).tolist(),
-        }
+        return Arm(
+            **variety.model_dump(),
+            ctr=replace(interval(mean.value[0], mean.margin()[0]), simulated=float(mean.value[0]), basis="simulated"),
+            clicks=int(log["clicked"].list.sum().sum()),
+            no_click=log.select((~pl.col("clicked").list.any()).mean()).item(),
+            daily_ctr=ctr.tolist(),
+            daily_skill=((ctr - floor) / (ceiling - floor).clip(1e-6)).tolist(),
+            overlap=overlap,
+        )
 
-    def compare(self, name: str, baseline: str) -> dict[str, Any]:
+    def compare(self, name: str, baseline: str) -> ArmComparison:
         """The lift, with an interval that holds together with those of all the challengers."""
-        lift = self._lift(name, baseline, self.page)
-        by_bias = [
-            {"position_bias": bias} | self._lift(name, baseline, self.page.model_copy(update={"position_bias": bias}))
+        lifts = {
+            bias: self._lift(name, baseline, replace(self.page, position_bias=bias))
             for bias in sorted({*BIASES, self.page.position_bias})
-        ]
-        own, base = (self._ctr(arm, self.page) for arm in (name, baseline))
-        return {"ranker": name, "baseline": baseline, "metric": "ctr", **lift} | {
-            "verdict": verdict(lift["low"], lift["high"]),
-            "basis": "simulated",
-            "difference": float((own - base).mean()),
-            "daily_lift": (self._daily(own) / self._daily(base) - 1).tolist(),
-            "by_position_bias": by_bias,
         }
+        own, base = (self._ctr(arm, self.page) for arm in (name, baseline))
+        return ArmComparison(
+            **compared(Pair(ranker=name, baseline=baseline, metric="ctr"), lifts[self.page.position_bias]).model_dump(),
+            basis="simulated",
+            difference=float((own - base).mean()),
+            daily_lift=(self._daily(own) / self._daily(base) - 1).tolist(),
+            by_position_bias=[LiftAtBias(**lift.model_dump(), position_bias=bias) for bias, lift in lifts.items()],
+        )
 
     @cached_property
     def days(self) -> pl.Series:
         return self._visits.select(DAY).to_series()
 
-    def _lift(self, name: str, baseline: str, page: PageSettings) -> dict[str, float]:
+    def _lift(self, name: str, baseline: str, page: PageSettings) -> Figure:
         own, base = self._ctr(name, page), self._ctr(baseline, page)
         lift = self._readers.mean((own / base - 1)[:, None], base)
         challengers = len(self.logs) - 1
@@ -70,8 +72,8 @@ class Experiment:
         margin = max(by_readers, by_days * critical_value(np.inf, challengers))
         value = float(lift.value[0])
         if np.isnan(margin):
-            return {"value": value, "low": -1.0, "high": float(1 / base.mean() - 1)}
-        return {"value": value, "low": max(value - float(margin), -1.0), "high": value + float(margin)}
+            return Figure(value=value, low=-1, high=float(1 / base.mean() - 1))
+        return Figure(value=value, low=max(value - float(margin), -1), high=value + float(margin))
 
     def _ctr(self, name: str, page: PageSettings) -> Floats:
         appeal = self.logs[name]["appeal"]

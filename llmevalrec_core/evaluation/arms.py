@@ -1,10 +1,11 @@
 """Puts the summary of a simulated A/B test together."""
 
 from collections.abc import Mapping
+from copy import replace
 from dataclasses import dataclass
 from functools import reduce
-from typing import Any
 
+import numpy as np
 import polars as pl
 
 from llmevalrec_core.arrays import Floats
@@ -12,11 +13,21 @@ from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.errors import InputError, RankerError
 from llmevalrec_core.evaluation.ab_test import Experiment
 from llmevalrec_core.evaluation.breakdown import variety
-from llmevalrec_core.evaluation.evidence import Outcomes
-from llmevalrec_core.evaluation.favour import Favour, favours
+from llmevalrec_core.evaluation.estimates import MIN_REAL_USERS
+from llmevalrec_core.evaluation.evidence import Outcomes, measure_real
+from llmevalrec_core.evaluation.intervals import Resampler
+from llmevalrec_core.evaluation.results import (
+    ABTestSummary,
+    ArmComparison,
+    Counts,
+    Failure,
+    RealAUC,
+    Run,
+    TrustCheck,
+    Variety,
+)
 from llmevalrec_core.evaluation.summary import unseen_only
-from llmevalrec_core.evaluation.trust import check_trust
-from llmevalrec_core.report.lift_words import lift_answer
+from llmevalrec_core.evaluation.trust import ONE_SIDED, check_trust
 from llmevalrec_core.settings.simulate import ABTestSettings, PageSettings
 from llmevalrec_core.simulation.environment import Environment
 
@@ -25,71 +36,107 @@ SHARED = 0.4
 
 
 @dataclass(frozen=True)
-class Arm:
+class ArmLog:
     log: pl.DataFrame
-    """What it showed, day after day."""
+    """What an arm showed, day after day."""
     overlap: float
     """With the agent's features, on its last day."""
     real_scores: Floats
     """For the candidates of the real log; NaN where it has none."""
 
 
+@dataclass(frozen=True)
+class AUCGap:
+    """A challenger's AUC on the real log, less the baseline's.
+
+    Real clicks cannot correct a lift on slates that nobody was shown, but they can show that the agent overrates a
+    ranker. Both rankers order the real log's slates: the agent expects some gap there, and the clicks show one.
+    """
+
+    expected: float
+    observed: float
+    observed_error: float
+    gap_error: float
+
+    def discredits(self, lift: float) -> bool:
+        """Whether the agent clearly overrates the winner, and the real clicks do not bear the win out."""
+        side = np.sign(lift)
+        is_overrated = side * (self.expected - self.observed) > ONE_SIDED * self.gap_error
+        return bool(is_overrated and side * self.observed < ONE_SIDED * self.observed_error)
+
+
 def summarize_arms(
-    arms: Mapping[str, Arm | RankerError], environment: Environment, real: pl.DataFrame, settings: ABTestSettings
-) -> dict[str, Any]:
-    """All of the summary but the agent and its cost. `real` has the agent's held-out probabilities."""
-    finished = {name: arm for name, arm in arms.items() if isinstance(arm, Arm)}
-    logs, dataset, outcomes = _same_visits(finished), environment.dataset, Outcomes(real)
+    arms: Mapping[str, ArmLog | RankerError],
+    environment: Environment,
+    real: pl.DataFrame,
+    run: Run,
+    settings: ABTestSettings,
+) -> ABTestSummary:
+    """`real` has the agent's held-out probabilities."""
+    finished = {name: arm for name, arm in arms.items() if isinstance(arm, ArmLog)}
+    logs, outcomes, baseline = _same_visits(finished), Outcomes(real), next(iter(arms))
     experiment = Experiment(logs, PageSettings.within(settings), settings.seed)
-    trust, baseline = check_trust(outcomes, pl.DataFrame(), settings.seed), next(iter(arms))
-    figures = {
-        name: experiment.figures(name) | _variety(logs[name], environment) | {"overlap": arm.overlap}
-        for name, arm in finished.items()
-    }
+    trust = check_trust(outcomes, pl.DataFrame(), settings.seed)
     challengers = [name for name in finished if name != baseline and baseline in finished]
     unseen = {
         name: unseen_only(arm.real_scores, real, settings.trained_until.get(name)) for name, arm in finished.items()
     }
-    favour = favours(outcomes, unseen, baseline, settings.seed)
+    gaps = _auc_gaps(outcomes, unseen, baseline, settings.seed)
     scored = max((log.height for log in logs.values()), default=0)
-    skipped = dataset.slates.height - scored
-    summary = {
-        "metric": "ctr",
-        "protocol": "closed loop",
-        "days": [day.isoformat() for day in experiment.days.unique().sort()] if logs else [],
-        "users": dataset.slates["user_id"].n_unique(),
-        "page": dict(experiment.page),
-        "notes": [*filter(None, [settings.note]), *dataset.notes, *_sharing(finished)],
-        "rankers": {name: figures.get(name) or {"error": str(arm)} for name, arm in arms.items()},
-        "comparisons": [_checked(experiment.compare(name, baseline), trust, favour.get(name)) for name in challengers],
-        "trust": {name: trust[name] for name in ("passed", "impressions", "click_auc")},
-        "impressions": {"scored": scored, "skipped": {"not made in every arm": skipped} if skipped else {}},
-    }
-    return {"answer": lift_answer(summary), **summary}
+    days = [day.isoformat() for day in experiment.days.unique().sort()] if logs else []
+    return ABTestSummary(
+        **replace(run, protocol="closed loop", days=days, notes=[*run.notes, *_sharing(finished)]).model_dump(),
+        metric="ctr",
+        rankers={
+            name: experiment.arm(name, _variety(logs[name], environment), arm.overlap)
+            if isinstance(arm, ArmLog)
+            else Failure(error=str(arm))
+            for name, arm in arms.items()
+        },
+        comparisons=[_checked(experiment.compare(name, baseline), trust, gaps.get(name)) for name in challengers],
+        impressions=Counts.of(scored, {"not made in every arm": environment.dataset.slates.height - scored}),
+        page=experiment.page,
+        trust=TrustCheck(passed=trust.passed, impressions=trust.impressions, click_auc=trust.click_auc),
+    )
 
 
-def all_clicks(arms: Mapping[str, Arm | RankerError]) -> pl.DataFrame:
+def all_clicks(arms: Mapping[str, ArmLog | RankerError]) -> pl.DataFrame:
     """A row for each article that each arm showed."""
     lists = {"article_id": "candidates", "position": "positions", "probability": "probability", "clicked": "clicked"}
     tables = [
         arm.log.select("impression_id", "user_id", **lists, time="time", ranker=pl.lit(name)).explode(*lists)
         for name, arm in arms.items()
-        if isinstance(arm, Arm)
+        if isinstance(arm, ArmLog)
     ]
     return pl.concat(tables) if tables else pl.DataFrame()
 
 
-def _checked(row: dict[str, Any], trust: dict[str, Any], favour: Favour | None) -> dict[str, Any]:
-    row |= {"real_auc": favour and {"expected": favour.expected, "observed": favour.observed}}
-    if trust["passed"] is False:
-        return row | {"verdict": "withheld", "reason": "the agent predicts real clicks no better than chance"}
-    if favour and row["verdict"] != "undecided" and favour.discredits(row["value"]):
-        winner = row["ranker" if row["value"] > 0 else "baseline"]
-        return row | {"verdict": "withheld", "reason": f"real clicks show that the agent overrates {winner}"}
+def _auc_gaps(real: Outcomes, scores: Mapping[str, Floats], baseline: str, seed: int) -> dict[str, AUCGap]:
+    """For the rankers that can be compared with the baseline on enough of the real log."""
+    if baseline not in scores or real.log.is_empty():
+        return {}
+    measured, users, found = measure_real(real, scores, None)[0], Resampler(real.log["user_id"], seed), {}
+    for name, own in measured.items():
+        difference = own - measured[baseline]
+        expected, observed = difference.expected[:, 0], difference.clicked[:, 0]
+        mean = users.mean(np.column_stack([expected, observed, expected - observed]))
+        if mean.users >= MIN_REAL_USERS:
+            found[name] = AUCGap(*mean.value[:2].tolist(), *mean.error[1:].tolist())
+    return found
+
+
+def _checked(row: ArmComparison, trust: TrustCheck, gap: AUCGap | None) -> ArmComparison:
+    real_auc = RealAUC(expected=gap.expected, observed=gap.observed) if gap else None
+    row, lift = replace(row, real_auc=real_auc), row.value or 0
+    if trust.passed is False:
+        return replace(row, verdict="withheld", reason="the agent predicts real clicks no better than chance")
+    if gap and row.verdict != "undecided" and gap.discredits(lift):
+        winner = row.ranker if lift > 0 else row.baseline
+        return replace(row, verdict="withheld", reason=f"real clicks show that the agent overrates {winner}")
     return row
 
 
-def _same_visits(arms: Mapping[str, Arm]) -> dict[str, pl.DataFrame]:
+def _same_visits(arms: Mapping[str, ArmLog]) -> dict[str, pl.DataFrame]:
     """A visit that the model failed on in one arm is left out of all."""
     if not arms:
         return {}
@@ -100,13 +147,13 @@ def _same_visits(arms: Mapping[str, Arm]) -> dict[str, pl.DataFrame]:
     return {name: arm.log.join(common, on="impression_id", maintain_order="left") for name, arm in arms.items()}
 
 
-def _variety(log: pl.DataFrame, environment: Environment) -> dict[str, float]:
+def _variety(log: pl.DataFrame, environment: Environment) -> Variety:
     slates = Slates(log, environment.catalogue)
     available = environment.dataset.slates["candidates"].explode().n_unique()
     return variety(slates.groups, slates.articles, environment.catalogue.vectors, available)
 
 
-def _sharing(arms: Mapping[str, Arm]) -> list[str]:
+def _sharing(arms: Mapping[str, ArmLog]) -> list[str]:
     return [
         f"{name} shares its features with the agent (they explain {arm.overlap:.0%} of its ordering), so it may do "
         "better here than with real readers."

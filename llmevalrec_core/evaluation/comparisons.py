@@ -1,15 +1,15 @@
 """From estimates to the summary's figures and verdicts."""
 
 import math
-from typing import Any
+from copy import replace
 
 import numpy as np
 
 from llmevalrec_core.evaluation.estimates import Estimate, Estimator
 from llmevalrec_core.evaluation.evidence import Evidence
-from llmevalrec_core.evaluation.intervals import critical_value, interval, number, verdict
+from llmevalrec_core.evaluation.intervals import compared, critical_value, interval, number
 from llmevalrec_core.evaluation.metrics import METRICS
-from llmevalrec_core.settings.verdicts import Metric
+from llmevalrec_core.evaluation.results import Comparison, Figure, Pair
 
 POWER = 0.84
 """Standard errors to spare, to find a gap four times in five."""
@@ -17,37 +17,32 @@ SMALLEST_GAP = 0.005
 UNTRUSTED = "The agent predicts real clicks no better than chance, and no real click corrects this comparison."
 
 
-def figures(estimate: Estimate) -> dict[str, dict[str, Any]]:
+def figures(estimate: Estimate) -> dict[str, Figure]:
     return {metric: _figure(estimate, column, estimate.value[column]) for column, metric in enumerate(METRICS)}
 
 
-def compare(
-    estimator: Estimator, own: Evidence, baseline: Evidence, metric: Metric, challengers: int
-) -> dict[str, Any]:
+def compare(estimator: Estimator, own: Evidence, baseline: Evidence, pair: Pair, challengers: int) -> Comparison:
     """The paired difference, with an interval that holds together with those of all the challengers."""
-    column, difference = METRICS.index(metric), estimator.estimate(own - baseline)
+    column, difference = METRICS.index(pair.metric), estimator.estimate(own - baseline)
     first, second = (
         estimator.estimate(Evidence(one.simulated, one.real.only_where(other.real))).value[column]
         for one, other in ((own, baseline), (baseline, own))
     )
-    figure = _figure(difference, column, first - second, challengers, lowest=-1)
+    row = compared(pair, _figure(difference, column, first - second, challengers, lowest=-1))
     if difference.basis == "simulated" and not estimator.trusted:
-        return figure | {"verdict": "withheld", "reason": UNTRUSTED}
-    decided = verdict(figure["low"], figure["high"])
-    if decided != "undecided":
-        return figure | {"verdict": decided}
-    more = _more_impressions(estimator, difference, column, first - second, challengers)
-    return figure | {"verdict": decided, "more_impressions": more}
+        return replace(row, verdict="withheld", reason=UNTRUSTED)
+    if row.verdict != "undecided":
+        return row
+    return replace(row, more_impressions=_more_impressions(estimator, difference, column, first - second, challengers))
 
 
-def _figure(estimate: Estimate, column: int, value: float, comparisons: int = 1, lowest: float = 0) -> dict[str, Any]:
-    centre, margin = estimate.centre[column], estimate.margin(comparisons)[column]
-    return {
-        **interval(value, margin, lowest, centre=centre),
-        "simulated": number(estimate.simulated[column]),
-        "observed": number(estimate.observed.value[column]),
-        "basis": estimate.basis,
-    }
+def _figure(estimate: Estimate, column: int, value: float, comparisons: int = 1, lowest: float = 0) -> Figure:
+    return replace(
+        interval(value, estimate.margin(comparisons)[column], lowest, centre=estimate.centre[column]),
+        simulated=number(estimate.simulated[column]),
+        observed=number(estimate.observed.value[column]),
+        basis=estimate.basis,
+    )
 
 
 def _more_impressions(estimator: Estimator, difference: Estimate, column: int, gap: float, challengers: int) -> int:

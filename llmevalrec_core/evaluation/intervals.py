@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass
 from statistics import NormalDist
-from typing import Any, Literal
 
 import numpy as np
 import polars as pl
 
 from llmevalrec_core.arrays import Floats
+from llmevalrec_core.evaluation.results import Comparison, Figure, Pair, Verdict
 from llmevalrec_core.randomness import generator
 
 RESAMPLES = 1000
@@ -15,8 +15,6 @@ MAX_CLUSTERS = 1000
 """Beyond this, users are resampled in groups. The variance is the same, and the cost stops growing."""
 LEVEL = 0.95
 ROUNDING = 1e-9
-
-Verdict = Literal["better", "worse", "undecided", "withheld"]
 
 
 @dataclass(frozen=True)
@@ -73,13 +71,13 @@ def critical_value(degrees: float, comparisons: int = 1) -> float:
     return float(stdtrit(degrees, quantile))
 
 
-def interval(value: float, margin: float, lowest: float = 0, *, centre: float | None = None) -> dict[str, Any]:
-    """`value`, `low` and `high` for the summary. With no margin to be had, the figure could be anywhere."""
+def interval(value: float, margin: float, lowest: float = 0, *, centre: float | None = None) -> Figure:
+    """With no margin to be had, the figure could be anywhere."""
     if np.isnan(value):
-        return dict.fromkeys(["value", "low", "high"])
+        return Figure(value=None, low=None, high=None)
     middle, reach = value if centre is None else centre, np.inf if np.isnan(margin) else margin
-    ends = np.clip([value, min(value, middle - reach), max(value, middle + reach)], lowest, 1)
-    return dict(zip(["value", "low", "high"], ends.tolist(), strict=True))
+    value, low, high = np.clip([value, min(value, middle - reach), max(value, middle + reach)], lowest, 1).tolist()
+    return Figure(value=value, low=low, high=high)
 
 
 def number(value: float) -> float | None:
@@ -94,3 +92,7 @@ def verdict(low: float | None, high: float | None) -> Verdict:
     if high is not None and high < -ROUNDING:
         return "worse"
     return "undecided"
+
+
+def compared(pair: Pair, difference: Figure) -> Comparison:
+    return Comparison(**pair.model_dump(), **difference.model_dump(), verdict=verdict(difference.low, difference.high))

@@ -1,19 +1,20 @@
 """How well a simulation agrees with labels that were hidden from it, beside simpler ways of getting there."""
 
 from collections.abc import Mapping
+from copy import replace
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from scipy import stats
 
 from llmevalrec_core.arrays import Flags, Floats
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.evaluation.evidence import Outcomes, measure_real
 from llmevalrec_core.evaluation.intervals import ROUNDING, Mean, Resampler, number
 from llmevalrec_core.evaluation.metrics import METRICS, Clicks, Ranking
+from llmevalrec_core.evaluation.results import Comparison, Section, SimulationSummary
 from llmevalrec_core.evaluation.summary import unseen_only
 from llmevalrec_core.settings.verdicts import VerdictSettings
 from llmevalrec_core.users.affinity import similarities
@@ -24,6 +25,56 @@ OWN_FIGURES = {"best estimate": "value", "simulated": "simulated", "real sample 
 
 type Figures = Mapping[str, Floats]
 """For each ranker, a figure per metric. NaN where there is none."""
+
+
+class Agreement(Section):
+    """Of some estimates with the real figures, over the rankers that have both."""
+
+    rankers: int
+    spearman: float | None
+    kendall: float | None
+    error: float | None
+    separated_pairs: int
+    """Pairs of rankers that the hidden labels tell apart."""
+    pairs_right: float | None
+
+
+class Coverage(Section):
+    coverage: float | None
+    width: float | None
+    actual_width: float | None
+    """Of the hidden labels' own intervals."""
+
+
+class VerdictRecord(Section):
+    decided: int
+    wrong_sign: int
+    clear_gaps: int
+    clear_gaps_decided: int
+
+
+class ClickAccuracy(Section):
+    auc: float | None
+    accuracy: float | None
+    precision: float | None
+    recall: float | None
+    f1: float
+    click_rate: float | None
+    real_click_rate: float | None
+
+
+class Validation(Section):
+    estimates: dict[str, dict[str, dict[str, float | None]]]
+    """By way of estimating, ranker and metric."""
+    agreement: dict[str, dict[str, Agreement]]
+    """By way of estimating and metric."""
+    intervals: dict[str, Coverage]
+    verdicts: VerdictRecord
+    clicks: dict[str, ClickAccuracy]
+
+
+class ValidationSummary(SimulationSummary):
+    validation: Validation
 
 
 @dataclass(frozen=True)
@@ -71,37 +122,36 @@ class Truth:
 
 
 def validated(
-    summary: dict[str, Any],
+    summary: SimulationSummary,
     simulated: Outcomes,
     hidden: Outcomes,
     slates: Slates,
     scores: Mapping[str, Floats],
     settings: VerdictSettings,
     seed: int,
-) -> dict[str, Any]:
+) -> ValidationSummary:
     """The summary with `actual` beside every figure, and a section `validation`."""
     truth, rivals = Truth.of(hidden, scores, settings, seed), _rival_scores(hidden, slates)
-    summary = summary | _with_actual(summary, truth)
+    summary = _with_actual(summary, truth)
     clicks = {title: _top_clicks(slates, own, seed) for title, own in rivals.items()}
     estimates = {title: _reported(summary, end, truth) for title, end in OWN_FIGURES.items()}
     estimates |= _measured_on(clicks, slates, scores, truth)
-    validation = {
-        "estimates": {title: {name: _by_metric(row) for name, row in own.items()} for title, own in estimates.items()},
-        "agreement": {
-            title: {name: agreement(own, truth, name) for name in METRICS} for title, own in estimates.items()
-        },
-        "intervals": _coverage(summary, truth),
-        "verdicts": _verdict_record(summary["comparisons"]),
-        "clicks": {
+    validation = Validation(
+        estimates={title: {name: _by_metric(row) for name, row in own.items()} for title, own in estimates.items()},
+        agreement={title: {name: agreement(own, truth, name) for name in METRICS} for title, own in estimates.items()},
+        intervals=_coverage(summary, truth),
+        verdicts=_verdict_record(summary.comparisons),
+        clicks={
             "agent": click_accuracy(simulated.clicks.clicked, hidden.probabilities, hidden, truth.users),
             **{title: click_accuracy(clicks[title], rivals[title], hidden, truth.users) for title in rivals},
         },
-    }
-    return summary | {"validation": validation}
+    )
+    return ValidationSummary(**summary.model_dump(), validation=validation)
 
 
-def agreement(estimates: Figures, truth: Truth, metric: str) -> dict[str, Any]:
-    """Over the rankers that have both an estimate and a real figure."""
+def agreement(estimates: Figures, truth: Truth, metric: str) -> Agreement:
+    from scipy import stats  # slow to import
+
     column = METRICS.index(metric)
     known = {name: row[column] for name, row in estimates.items() if not np.isnan(row[column])}
     own, real = np.array(list(known.values())), np.array([truth.figures[name][column] for name in known])
@@ -111,43 +161,43 @@ def agreement(estimates: Figures, truth: Truth, metric: str) -> dict[str, Any]:
         for (first, second), order in truth.orders.items()
         if order[column] and first in known and second in known
     ]
-    return {
-        "rankers": len(known),
-        "spearman": float(stats.spearmanr(own, real).statistic) if ordered else None,
-        "kendall": float(stats.kendalltau(own, real).statistic) if ordered else None,
-        "error": _mean(np.abs(own - real)),
-        "separated_pairs": len(right),
-        "pairs_right": _mean(np.array(right)),
-    }
+    return Agreement(
+        rankers=len(known),
+        spearman=float(stats.spearmanr(own, real).statistic) if ordered else None,
+        kendall=float(stats.kendalltau(own, real).statistic) if ordered else None,
+        error=_mean(np.abs(own - real)),
+        separated_pairs=len(right),
+        pairs_right=_mean(np.array(right)),
+    )
 
 
-def click_accuracy(clicked: Flags, scores: Floats, hidden: Outcomes, users: Resampler) -> dict[str, float | None]:
+def click_accuracy(clicked: Flags, scores: Floats, hidden: Outcomes, users: Resampler) -> ClickAccuracy:
     real = hidden.clicks.clicked
-    return {
-        "auc": number(users.mean(hidden.clicks.metrics(Ranking(hidden.slates, scores))).value[0]),
-        "accuracy": _mean(clicked == real),
-        "precision": _mean(real[clicked]),
-        "recall": _mean(clicked[real]),
-        "f1": 2 * int((clicked & real).sum()) / max(int(clicked.sum() + real.sum()), 1),
-        "click_rate": _mean(clicked),
-        "real_click_rate": _mean(real),
+    return ClickAccuracy(
+        auc=number(users.mean(hidden.clicks.metrics(Ranking(hidden.slates, scores))).value[0]),
+        accuracy=_mean(clicked == real),
+        precision=_mean(real[clicked]),
+        recall=_mean(clicked[real]),
+        f1=2 * int((clicked & real).sum()) / max(int(clicked.sum() + real.sum()), 1),
+        click_rate=_mean(clicked),
+        real_click_rate=_mean(real),
+    )
+
+
+def _with_actual(summary: SimulationSummary, truth: Truth) -> SimulationSummary:
+    rankers = {
+        name: {metric: replace(summary.measured[name][metric], actual=real) for metric, real in _by_metric(row).items()}
+        for name, row in truth.figures.items()
     }
-
-
-def _with_actual(summary: dict[str, Any], truth: Truth) -> dict[str, Any]:
-    """The summary's `rankers` and `comparisons`. A ranker that failed stays as it is."""
-    rankers = dict(summary["rankers"])
-    for name, row in truth.figures.items():
-        rankers[name] = {metric: rankers[name][metric] | {"actual": real} for metric, real in _by_metric(row).items()}
     comparisons = [
-        row | {"actual": _by_metric(truth.gap(row["ranker"], row["baseline"]).value)[row["metric"]]}
-        for row in summary["comparisons"]
+        replace(row, actual=_by_metric(truth.gap(row.ranker, row.baseline).value).get(row.metric))
+        for row in summary.comparisons
     ]
-    return {"rankers": rankers, "comparisons": comparisons}
+    return replace(summary, rankers=summary.rankers | rankers, comparisons=comparisons)
 
 
-def _reported(summary: dict[str, Any], end: str, truth: Truth) -> Figures:
-    return {name: np.array([summary["rankers"][name][m][end] for m in METRICS], float) for name in truth.judged}
+def _reported(summary: SimulationSummary, end: str, truth: Truth) -> Figures:
+    return {name: np.array([getattr(summary.measured[name][m], end) for m in METRICS], float) for name in truth.judged}
 
 
 def _measured_on(
@@ -177,7 +227,7 @@ def _top_clicks(slates: Slates, scores: Floats, seed: int) -> Flags:
     return clicked
 
 
-def _coverage(summary: dict[str, Any], truth: Truth) -> dict[str, Any]:
+def _coverage(summary: SimulationSummary, truth: Truth) -> dict[str, Coverage]:
     low, actual, high = (
         np.reshape(list(_reported(summary, end, truth).values()), (-1, len(METRICS)))
         for end in ("low", "actual", "high")
@@ -185,19 +235,20 @@ def _coverage(summary: dict[str, Any], truth: Truth) -> dict[str, Any]:
     covered = (low - ROUNDING <= actual) & (actual <= high + ROUNDING)
     figures = {"coverage": covered, "width": high - low, "actual_width": 2 * truth.margins}
     return {
-        metric: {name: _mean(own[:, column]) for name, own in figures.items()} for column, metric in enumerate(METRICS)
+        metric: Coverage(**{name: _mean(own[:, column]) for name, own in figures.items()})
+        for column, metric in enumerate(METRICS)
     }
 
 
-def _verdict_record(comparisons: list[dict[str, Any]]) -> dict[str, int]:
-    rows = [row for row in comparisons if row["actual"] is not None]
-    decided = [row for row in rows if row["verdict"] in ("better", "worse")]
-    return {
-        "decided": len(decided),
-        "wrong_sign": sum((row["verdict"] == "better") != (row["actual"] > 0) for row in decided),
-        "clear_gaps": sum(abs(row["actual"]) >= CLEAR_GAP for row in rows),
-        "clear_gaps_decided": sum(abs(row["actual"]) >= CLEAR_GAP for row in decided),
-    }
+def _verdict_record(comparisons: list[Comparison]) -> VerdictRecord:
+    gaps = [(row.verdict, row.actual) for row in comparisons if row.actual is not None]
+    decided = [(verdict, gap) for verdict, gap in gaps if verdict in ("better", "worse")]
+    return VerdictRecord(
+        decided=len(decided),
+        wrong_sign=sum((verdict == "better") != (gap > 0) for verdict, gap in decided),
+        clear_gaps=sum(abs(gap) >= CLEAR_GAP for _, gap in gaps),
+        clear_gaps_decided=sum(abs(gap) >= CLEAR_GAP for _, gap in decided),
+    )
 
 
 def _by_metric(row: Floats) -> dict[str, float | None]:

@@ -48,7 +48,7 @@ def compare(log: pl.DataFrame, before: Attempt, after: Attempt, settings: Search
     values, margins = means.value.reshape(3, -1), means.margin().reshape(3, -1)
     figures = {
         name: {
-            side: interval(values.item(row, column), margins.item(row, column), lowest)
+            side: interval(values.item(row, column), margins.item(row, column), lowest).model_dump()
             for row, (side, lowest) in enumerate({"before": 0, "after": 0, "difference": -1}.items())
         }
         for column, name in enumerate(old.columns)

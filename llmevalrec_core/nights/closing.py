@@ -1,13 +1,16 @@
 """Adds a night to its series."""
 
 from collections.abc import Iterable, Mapping
+from copy import replace
 from datetime import date
-from typing import Any, Literal
+from typing import Literal
 
+from llmevalrec_core.evaluation.results import SimulationSummary
+from llmevalrec_core.nights.cumulative import Tally
+from llmevalrec_core.nights.results import NightSummary
 from llmevalrec_core.nights.series import Record, Series, summary_stamp
-from llmevalrec_core.nights.trend import Contest, standings
+from llmevalrec_core.nights.trend import NightComparison, standings
 from llmevalrec_core.rankers.scoring import declared_version
-from llmevalrec_core.report.nights import overall_answer
 from llmevalrec_core.settings.rankers import RankerSpec, without_secrets
 
 GAPS_NAMED = 7
@@ -19,34 +22,34 @@ def versions_of(rankers: Iterable[RankerSpec]) -> dict[str, str]:
 
 
 def close_night(
-    series: Series, day: date, summary: dict[str, Any], tallies: Mapping[str, Any], versions: Mapping[str, str]
-) -> tuple[dict[str, Any], Record]:
+    series: Series,
+    day: date,
+    summary: SimulationSummary,
+    tallies: Mapping[str, list[Tally]],
+    versions: Mapping[str, str],
+) -> tuple[NightSummary, Record]:
     """The night's summary with the cumulative verdicts, and its record."""
     earlier = {record.day: record.contests for record in series.before(day)}
-    contests = [
-        Contest(
-            version=versions[row["ranker"]],
-            baseline_version=versions[row["baseline"]],
+    tonight = [
+        NightComparison(
+            version=versions[row.ranker],
+            baseline_version=versions[row.baseline],
             comparison=row,
-            tallies=tallies[row["ranker"]],
-        ).following(
-            [contest for own in earlier.values() for contest in own], len(summary["comparisons"]), series.skipped
-        )
-        for row in summary["comparisons"]
+            tallies=tallies[row.ranker],
+        ).following([night for own in earlier.values() for night in own], len(summary.verdicts), series.skipped)
+        for row in summary.comparisons
     ]
-    summary = summary | {
-        "date": str(day),
-        "series": series.name,
-        "cumulative": standings(earlier | {day: contests}),
-        "notes": [*summary["notes"], *_gap_notes(series.gaps(day))],
-    }
-    summary["answer"] = overall_answer(summary)
+    night = NightSummary(
+        **replace(summary, notes=[*summary.notes, *_gap_notes(series.gaps(day))]).model_dump(),
+        date=str(day),
+        series=series.name,
+        cumulative=standings(earlier | {day: tonight}),
+    )
     # Trying other rankers on a past day takes nothing from those that ran then.
     before = series.records[day].contests if day in series.records else []
-    kept = list({contest.identity: contest for contest in [*before, *contests]}.values())
-    failed = any("error" in ranker for ranker in summary["rankers"].values())
-    state: Literal["incomplete", "finished"] = "incomplete" if failed else "finished"
-    return summary, Record(day=day, state=state, contests=kept, published=summary_stamp(summary))
+    kept = list({own.identity: own for own in [*before, *tonight]}.values())
+    state: Literal["incomplete", "finished"] = "incomplete" if night.errors else "finished"
+    return night, Record(day=day, state=state, contests=kept, published=summary_stamp(night.model_dump()))
 
 
 def _gap_notes(gaps: list[date]) -> list[str]:

@@ -7,8 +7,8 @@ with a normal mixture (Robbins 1970), and so holds on all mornings together.
 """
 
 from collections.abc import Sequence
+from copy import replace
 from datetime import date
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -20,6 +20,10 @@ from llmevalrec_core.data.tables import DAY
 from llmevalrec_core.evaluation.estimates import MIN_REAL_USERS, Estimator
 from llmevalrec_core.evaluation.evidence import Evidence
 from llmevalrec_core.evaluation.intervals import LEVEL, interval, verdict
+from llmevalrec_core.evaluation.metrics import METRICS
+from llmevalrec_core.evaluation.results import Comparison, Figure
+from llmevalrec_core.evaluation.summary import Evaluation
+from llmevalrec_core.nights.results import Cumulative
 from llmevalrec_core.randomness import bucket
 
 GROUPS = 128
@@ -43,6 +47,14 @@ class Tally(BaseModel):
     """The variance of a day's gap."""
     doubt: float
     """An error that no number of days averages out, such as that of the position effect."""
+
+
+def tally_challengers(evaluation: Evaluation) -> dict[str, list[Tally]]:
+    evidence, column = evaluation.evidence, METRICS.index(evaluation.metric)
+    return {
+        pair.ranker: tally(evaluation.estimator, evidence[pair.ranker] - evidence[pair.baseline], column)
+        for pair in evaluation.pairs
+    }
 
 
 def tally(estimator: Estimator, difference: Evidence, column: int) -> list[Tally]:
@@ -73,14 +85,22 @@ def tally(estimator: Estimator, difference: Evidence, column: int) -> list[Tally
     ]
 
 
-def accumulate(tallies: Sequence[Tally], nights: Sequence[dict[str, Any]], challengers: int) -> dict[str, Any]:
+def accumulate(tallies: Sequence[Tally], nights: Sequence[Comparison], challengers: int) -> Cumulative:
     """`nights` are the nightly comparisons. They stand in for as long as too few real clicks have been tallied."""
     counts = np.array([own.counts for own in tallies]).reshape(-1, GROUPS)
-    facts = {"nights": len(nights), "real_days": len(tallies), "real_impressions": int(counts.sum())}
-    if counts.any(axis=0).sum() < MIN_REAL_USERS:
-        return _uncorrected(nights) | facts
-    figure = interval(*_sequence(tallies, counts, challengers), lowest=-1)
-    return figure | {"basis": "corrected", "verdict": verdict(figure["low"], figure["high"])} | facts
+    is_corrected = counts.any(axis=0).sum() >= MIN_REAL_USERS
+    figure = interval(*_sequence(tallies, counts, challengers), lowest=-1) if is_corrected else _uncorrected(nights)
+    found = Cumulative(
+        **figure.model_dump(),
+        basis="corrected" if is_corrected else "simulated",
+        verdict=verdict(figure.low, figure.high),
+        nights=len(nights),
+        real_days=len(tallies),
+        real_impressions=int(counts.sum()),
+    )
+    if not is_corrected and nights[-1].verdict == "withheld":
+        return replace(found, verdict="withheld", reason=nights[-1].reason)
+    return found
 
 
 def _sequence(tallies: Sequence[Tally], counts: Ints, challengers: int) -> tuple[float, float]:
@@ -102,14 +122,11 @@ def _sequence(tallies: Sequence[Tally], counts: Ints, challengers: int) -> tuple
     return float(mean), float(np.sqrt(variance) * abs(stdtrit(groups - 1, ndtr(-normal))))
 
 
-def _uncorrected(nights: Sequence[dict[str, Any]]) -> dict[str, Any]:
+def _uncorrected(nights: Sequence[Comparison]) -> Figure:
     """The simulator errs the same way every night, so the interval stays as wide as one night's."""
-    known = [[night[end] for end in ("value", "low", "high")] for night in nights if night["value"] is not None]
-    ends = np.mean(known, axis=0).tolist() if known else [None] * 3
-    figure: dict[str, Any] = dict(zip(["value", "low", "high", "basis"], [*ends, "simulated"], strict=True))
-    if nights[-1]["verdict"] == "withheld":
-        return figure | {"verdict": "withheld", "reason": nights[-1]["reason"]}
-    return figure | {"verdict": verdict(figure["low"], figure["high"])}
+    known = np.array([[night.value, night.low, night.high] for night in nights if night.value is not None])
+    value, low, high = known.mean(axis=0).tolist() if len(known) else [None] * 3
+    return Figure(value=value, low=low, high=high)
 
 
 def _groups(log: pl.DataFrame) -> Ints:

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from llmevalrec_core.nights.dumps import Arrivals, days_between
 from llmevalrec_core.nights.memory import memory_at
-from llmevalrec_core.nights.trend import Contest
+from llmevalrec_core.nights.trend import NightComparison
 from llmevalrec_core.settings.nights import NightSettings
 from llmevalrec_core.store import open_store
 from llmevalrec_core.store.results import FORMAT, Ref, digest
@@ -37,7 +37,7 @@ class Record(BaseModel):
     published: str = ""
     """Made from its summary, for another run may write to the same `--out`."""
     memory: str | None = None
-    contests: list[Contest] = []
+    contests: list[NightComparison] = []
 
 
 def summary_stamp(summary: dict[str, Any]) -> str:

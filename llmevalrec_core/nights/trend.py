@@ -1,67 +1,75 @@
 """How each challenger has fared, night after night."""
 
 from collections.abc import Collection, Mapping, Sequence
+from copy import replace
 from datetime import date
-from typing import Any
 
 from pydantic import BaseModel
 
+from llmevalrec_core.evaluation.results import Comparison
 from llmevalrec_core.nights.cumulative import Tally, accumulate
+from llmevalrec_core.nights.results import Cumulative, Standing
 
 SHOWN = 60
 """Nights in the trend. The cumulative verdict counts all."""
-FIGURE = ["value", "low", "high", "verdict", "basis"]
+FIGURE = {"value", "low", "high", "verdict", "basis"}
 
 
-class Contest(BaseModel):
+class NightComparison(BaseModel):
     """One version of a challenger against one version of the baseline, on one night."""
 
     version: str
     baseline_version: str
-    comparison: dict[str, Any]
+    comparison: Comparison
     """The night's own, as in the summary."""
     tallies: list[Tally]
-    cumulative: dict[str, Any] = {}
+    cumulative: Cumulative | None = None
     """As it stood that morning."""
 
     @property
     def identity(self) -> tuple[str, ...]:
-        names = (self.comparison[name] for name in ("ranker", "baseline", "metric"))
-        return *names, self.version, self.baseline_version
+        return (
+            self.comparison.ranker,
+            self.comparison.baseline,
+            self.comparison.metric,
+            self.version,
+            self.baseline_version,
+        )
 
-    def following(self, earlier: Sequence[Contest], challengers: int, skipped: Collection[date]) -> Contest:
+    def following(
+        self, earlier: Sequence[NightComparison], challengers: int, skipped: Collection[date]
+    ) -> NightComparison:
         """With the real days that no earlier night has tallied, and with the verdict over all nights so far."""
-        same = [contest for contest in earlier if contest.identity == self.identity]
-        counted = {own.day: own for contest in reversed(same) for own in contest.tallies if own.day not in skipped}
+        same = [night for night in earlier if night.identity == self.identity]
+        counted = {own.day: own for night in reversed(same) for own in night.tallies if own.day not in skipped}
         new = [own for own in self.tallies if own.day not in counted]
-        nights = [contest.comparison for contest in [*same, self]]
+        nights = [night.comparison for night in [*same, self]]
         cumulative = accumulate([*map(counted.__getitem__, sorted(counted)), *new], nights, challengers)
-        return self.model_copy(update={"tallies": new, "cumulative": cumulative})
+        return replace(self, tallies=new, cumulative=cumulative)
 
 
-def standings(nights: Mapping[date, Sequence[Contest]]) -> list[dict[str, Any]]:
+def standings(nights: Mapping[date, Sequence[NightComparison]]) -> list[Standing]:
     """Each version's cumulative verdict, with its trend. Those of the last night are `current`, and come first."""
-    histories: dict[tuple[str, ...], dict[date, Contest]] = {}
+    histories: dict[tuple[str, ...], dict[date, NightComparison]] = {}
     for day in sorted(nights, reverse=True):
-        for contest in nights[day]:
-            histories.setdefault(contest.identity, {})[day] = contest
+        for night in nights[day]:
+            histories.setdefault(night.identity, {})[day] = night
     return [_standing(history, max(nights)) for history in histories.values()]
 
 
-def _standing(history: Mapping[date, Contest], today: date) -> dict[str, Any]:
+def _standing(history: Mapping[date, NightComparison], today: date) -> Standing:
+    def point(day: date) -> dict[str, object]:
+        own = history[day].model_dump(include={"comparison": FIGURE, "cumulative": FIGURE})
+        return {"date": str(day), "night": own["comparison"], "cumulative": own["cumulative"]}
+
     last = history[max(history)]
-    return {
-        **dict(zip(["ranker", "baseline", "metric", "version", "baseline_version"], last.identity, strict=True)),
-        **last.cumulative,
-        "first": str(min(history)),
-        "last": str(max(history)),
-        "current": today in history,
-        "trend": [
-            {
-                "date": str(day),
-                "night": {name: history[day].comparison[name] for name in FIGURE},
-                "cumulative": {name: history[day].cumulative[name] for name in FIGURE},
-            }
-            for day in sorted(history)[-SHOWN:]
-        ],
-    }
+    return Standing.model_validate(
+        {
+            **dict(zip(["ranker", "baseline", "metric", "version", "baseline_version"], last.identity, strict=True)),
+            **last.model_dump()["cumulative"],
+            "first": str(min(history)),
+            "last": str(max(history)),
+            "current": today in history,
+            "trend": [point(day) for day in sorted(history)[-SHOWN:]],
+        }
+    )

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from llmevalrec_core.nights.results import NightSummary
 from llmevalrec_core.report import charts
 from llmevalrec_core.report.simulation import simulation_page, verdict_markdown
-from llmevalrec_core.report.words import METRIC_NAMES, answer, as_markdown_text
+from llmevalrec_core.report.words import METRIC_NAMES, as_markdown_text
 
 POINT = pl.Schema({"value": pl.Float64, "low": pl.Float64, "high": pl.Float64, "basis": pl.String})
 
@@ -19,11 +20,8 @@ def current(summary: dict[str, Any]) -> list[dict[str, Any]]:
     return [row for row in summary["cumulative"] if row["current"]]
 
 
-def overall_answer(summary: dict[str, Any]) -> str:
-    if not (rows := current(summary)):
-        return answer(summary)
-    sentence, nights = answer(summary | {"comparisons": rows}), max(row["nights"] for row in rows)
-    return f"After {nights} night{'s' * (nights > 1)}: {sentence[0].lower()}{sentence[1:]}"
+def answer(summary: dict[str, Any]) -> str:
+    return NightSummary(**summary).answer_alone
 
 
 def night_page(summary: dict[str, Any], log: pl.DataFrame, articles: pl.DataFrame) -> str:

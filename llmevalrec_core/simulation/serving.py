@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from datetime import date
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -53,11 +52,6 @@ class ServingRanker(ExitStack):
         factory = self.enter_context(self._ranker)
         RankerInput(self._environment.dataset.real, self._environment.real_stats).fit(factory)
         return factory
-
-
-def as_served(summary: dict[str, Any], server: str) -> dict[str, Any]:
-    """The summary of a simulation whose slates this ranker made."""
-    return summary | {"protocol": "served", "notes": [*summary["notes"], f"{server} served the slates."]}
 
 
 def pools_of(dataset: Dataset, day: str, earlier: Sequence[pl.DataFrame]) -> pl.DataFrame:

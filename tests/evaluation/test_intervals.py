@@ -23,8 +23,8 @@ def test_one_user_decides_nothing():
 
     figure = interval(mean.value[0], mean.margin()[0], lowest=-1)
 
-    assert figure == {"value": 0.4, "low": -1, "high": 1}
-    assert verdict(figure["low"], figure["high"]) == "undecided"
+    assert figure.model_dump() == {"value": 0.4, "low": -1, "high": 1}
+    assert verdict(figure.low, figure.high) == "undecided"
 
 
 def test_score_counts_what_it_skips_and_pairs_its_comparisons(cli, site, sample):

@@ -20,7 +20,7 @@ def truth():
 def agreement_of(estimates, truth):
     return agreement(
         {name: np.full(len(METRICS), own) for name, own in zip(REAL, estimates, strict=True)}, truth, "auc"
-    )
+    ).model_dump()
 
 
 def test_swapping_rankers_that_real_clicks_cannot_separate_costs_no_pair(truth):

@@ -7,7 +7,7 @@ import pytest
 from llmevalrec_core.arrays import flat
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.evaluation.ab_test import Experiment
-from llmevalrec_core.evaluation.favour import Favour
+from llmevalrec_core.evaluation.arms import AUCGap
 from llmevalrec_core.settings.inputs import InputSettings
 from llmevalrec_core.settings.scenario import PoolSettings, Scenario
 from llmevalrec_core.settings.simulate import PageSettings
@@ -87,13 +87,13 @@ def test_a_better_order_of_the_same_articles_gains_only_as_far_as_position_matte
 
     row = Experiment(logs, PAGE, 0).compare("down", "up")
 
-    lifts = [point["value"] for point in row["by_position_bias"]]
+    lifts = [point.value for point in row.by_position_bias]
     assert lifts[0] == pytest.approx(0)
     assert lifts == sorted(lifts)
-    assert row["value"] == pytest.approx(
+    assert row.value == pytest.approx(
         flat(logs["down"]["probability"]).sum() / flat(logs["up"]["probability"]).sum() - 1
     )
-    assert row["verdict"] == "better"
+    assert row.verdict == "better"
 
 
 def test_equal_rankers_seldom_get_a_verdict(pools, liking):
@@ -101,7 +101,7 @@ def test_equal_rankers_seldom_get_a_verdict(pools, liking):
 
     pairs = (Experiment({"a": logs[seed], "b": logs[seed + 1]}, PAGE, seed) for seed in range(40))
 
-    assert sum(pair.compare("b", "a")["verdict"] != "undecided" for pair in pairs) <= 4
+    assert sum(pair.compare("b", "a").verdict != "undecided" for pair in pairs) <= 4
 
 
 @pytest.mark.parametrize(
@@ -109,4 +109,4 @@ def test_equal_rankers_seldom_get_a_verdict(pools, liking):
     [(0.02, -0.05, 0.1, True), (0.1, 0.05, 0.1, False), (0.02, 0.01, 0.1, False), (0.02, -0.05, -0.1, False)],
 )
 def test_only_a_win_that_is_overrated_and_not_borne_out_is_discredited(expected, observed, lift, discredited):
-    assert Favour(expected, observed, 0.01, 0.01).discredits(lift) is discredited
+    assert AUCGap(expected, observed, 0.01, 0.01).discredits(lift) is discredited
