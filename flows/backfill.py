@@ -10,6 +10,7 @@ from flows.runner import task_runner
 from flows.verdicts import require_all_rankers
 from llmevalrec_core.errors import IncompleteRun, InputError
 from llmevalrec_core.nights.dumps import Arrivals, days_between, settled
+from llmevalrec_core.nights.results import BackfillSummary, NightSummary
 from llmevalrec_core.settings.nights import BackfillSettings
 from tasks.mornings import publish_backfill, raise_alerts
 from tasks.nights import read_night
@@ -26,7 +27,7 @@ def backfill(settings: BackfillSettings) -> dict[str, Any]:
         if settings.dry_run:
             return nights.rehearse(due)
         nights.play_side_by_side(due, settings.days_at_once)
-        summary = {"days": {str(day): nights.summary(day) for day in days}}
+        summary = BackfillSummary.of({day: NightSummary(**nights.summary(day)) for day in days}).model_dump()
         publish_backfill(settings, days[-1], summary)
     if due:
         raise_alerts(nights.summary(days[-1]), settings.out_of(days[-1]))

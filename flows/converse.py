@@ -7,7 +7,7 @@ from prefect import flow
 
 from flows.runner import task_runner
 from flows.stages import Stages
-from llmevalrec_core.dialogue.conversation import Script
+from llmevalrec_core.dialogue.conversation import DialoguePrompts
 from llmevalrec_core.errors import IncompleteRun
 from llmevalrec_core.settings.dialogues import ConverseSettings
 from llmevalrec_core.settings.llm import LLMSettings
@@ -20,7 +20,7 @@ def converse(settings: ConverseSettings) -> dict[str, Any]:
     """Have a simulated seeker talk with each system, from the same openings."""
     openings = checked_openings(settings)
     stages = Stages(settings.store, LLMSettings.within(settings))
-    shards, script = DialogueShard.split(openings, settings.shard_size), Script.load(settings.models)
+    shards, script = DialogueShard.split(openings, settings.shard_size), DialoguePrompts.load(settings.models)
     held = {
         spec.name: stages.map(f"Talking with {spec.name}", hold_dialogues, shards, Partner.of(spec, settings), script)
         for spec in settings.systems

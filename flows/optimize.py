@@ -9,10 +9,8 @@ from prefect import flow
 from flows.runner import task_runner
 from flows.stages import Stages
 from llmevalrec_core.errors import InputError
-from llmevalrec_core.gues.episode import Episode, Plan
-from llmevalrec_core.gues.finding import find_prompt
-from llmevalrec_core.gues.outcome import Origin, keep, summarize_search
-from llmevalrec_core.gues.problem import Attempt
+from llmevalrec_core.gues.episode import Attempt, Episode, Plan
+from llmevalrec_core.gues.outcome import Lineage, find_prompt, keep, summarize_search
 from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.settings.llm import LLMSettings
 from llmevalrec_core.settings.optimize import OptimizeSettings
@@ -25,7 +23,7 @@ from tasks.inputs import set_scene
 def optimize(settings: OptimizeSettings) -> dict[str, Any]:
     """Search for a prompt that predicts real clicks better, and promote it if that holds for other users."""
     dataset = checked_cases(settings)
-    origin = Origin.of(dataset.table("real"), settings)
+    origin = Lineage.of(dataset.table("real"), settings)
     bench = Bench.of(set_scene(settings.store, dataset, settings.embedder), origin.start, settings)
     planned = rehearse(bench, origin.start.text, settings)
     if settings.dry_run:
@@ -36,10 +34,10 @@ def optimize(settings: OptimizeSettings) -> dict[str, Any]:
     stages.settle()  # Before the search is paid for.
     finding = find_prompt(origin.start.text, cases.table("log"), Mapped(stages, bench, cases), settings)
     usage = stages.settle()
-    outcome = {"prompt": keep(finding, origin, settings), "notes": dataset.facts["notes"], "llm": asdict(usage)}
-    summary = summarize_search(finding, cases.table("log"), outcome, settings)
+    prompt = keep(finding, origin, settings)
+    summary = summarize_search(finding, cases.table("log"), prompt, dataset.facts["notes"], usage, settings)
     report_search(settings, summary)
-    return summary
+    return summary.model_dump()
 
 
 @dataclass(frozen=True)

@@ -2,17 +2,13 @@
 
 from typing import Any
 
-import polars as pl
-
 from llmevalrec_core.errors import RankerError
-from llmevalrec_core.evaluation.arms import ArmLog, all_clicks, summarize_arms
+from llmevalrec_core.evaluation.arms import ArmLog, summarize_arms
 from llmevalrec_core.evaluation.summary import describe_run
 from llmevalrec_core.llm.usage import Usage
-from llmevalrec_core.report.abtest import abtest_page
-from llmevalrec_core.report.lift_words import lift_markdown
-from llmevalrec_core.report.outputs import mind_export
+from llmevalrec_core.report.outputs import abtest_files
 from llmevalrec_core.settings.simulate import ABTestSettings
-from llmevalrec_core.store.results import Ref, parquet
+from llmevalrec_core.store.results import Ref
 from tasks.loading import Scene, load_environment
 from tasks.publishing import publish
 from tasks.step import action
@@ -31,13 +27,9 @@ def report_abtest(
     arms = {name: RankerError(own) if isinstance(own, str) else _arm(own) for name, own in results.items()}
     environment = load_environment(scene)
     run = describe_run(environment.dataset, usage, settings.note, **facts)
-    summary = summarize_arms(arms, environment, real.table("log"), run, settings).model_dump()
-    clicks = all_clicks(arms).with_columns(agent=pl.lit(settings.agent))
-    files = {"report.html": abtest_page(summary).encode(), "clicks.parquet": parquet(clicks)}
-    if isinstance(baseline := next(iter(arms.values())), ArmLog):
-        files |= mind_export(baseline.log, environment.dataset.articles, settings.agent)
-    publish("abtest", settings, summary, files, lift_markdown(summary))
-    return summary
+    summary = summarize_arms(arms, environment, real.table("log"), run, settings)
+    publish("abtest", settings, summary, abtest_files(summary, arms, environment.dataset.articles))
+    return summary.model_dump()
 
 
 def _arm(result: Ref) -> ArmLog:

@@ -8,19 +8,18 @@ from typing import Any
 import polars as pl
 
 from llmevalrec_core.data.files import fingerprint
-from llmevalrec_core.dialogue.conversation import Script, converse, with_persuasiveness
+from llmevalrec_core.dialogue.conversation import DialoguePrompts, converse, with_persuasiveness
 from llmevalrec_core.dialogue.dialogues import Dialogue
 from llmevalrec_core.dialogue.openings import locate, read_items, read_openings, sample
 from llmevalrec_core.dialogue.own import OwnSystem, connect, version_of
+from llmevalrec_core.dialogue.results import Openings
 from llmevalrec_core.dialogue.seeker import Seeker
-from llmevalrec_core.dialogue.summary import converse_summary, counts
+from llmevalrec_core.dialogue.summary import converse_summary
 from llmevalrec_core.dialogue.systems import ClaudeSystem, Placeholder, RetrievalSystem, System
-from llmevalrec_core.errors import InputError, ModelError, RankerError
+from llmevalrec_core.errors import InputError, RankerError
 from llmevalrec_core.llm.door import Door
 from llmevalrec_core.llm.usage import Usage
-from llmevalrec_core.report.dialogue_words import answer, markdown
-from llmevalrec_core.report.dialogues import converse_files
-from llmevalrec_core.report.outputs import check_out
+from llmevalrec_core.report.outputs import check_out, converse_files
 from llmevalrec_core.settings.dialogues import ConverseSettings, OpeningInputs
 from llmevalrec_core.settings.llm import LLMSettings
 from llmevalrec_core.settings.rankers import RankerSpec
@@ -48,7 +47,7 @@ class Partner:
             return cls(spec, 0, settings.embedder if spec.source == "retrieval" else "")
         return cls(spec, settings.system_timeout, version_of(spec, settings.system_timeout))
 
-    def system(self, openings: Ref, script: Script, door: Door) -> System:
+    def system(self, openings: Ref, script: DialoguePrompts, door: Door) -> System:
         if self.spec.source == "claude":
             return ClaudeSystem(door, script.speaker, script.recommender)
         if door.settings.dry_run:
@@ -82,7 +81,9 @@ def store_openings(store: str, inputs: OpeningInputs, seed: int, content: str) -
 
 
 @step("Talk with {partner.spec.name}, openings from {shard.first}")
-def hold_dialogues(store: str, shard: DialogueShard, partner: Partner, script: Script, *, llm: LLMSettings) -> Result:
+def hold_dialogues(
+    store: str, shard: DialogueShard, partner: Partner, script: DialoguePrompts, *, llm: LLMSettings
+) -> Result:
     door, name = Door(store, llm), partner.spec.name
     seeker = Seeker(
         door, script.speaker, script.seeker, script.reminder, dict(load_table(shard.source, "items").rows())
@@ -102,27 +103,14 @@ def report_dialogues(
 ) -> dict[str, Any]:
     errors = {name: shard.facts["error"] for name, own in held.items() for shard in own if "error" in shard.facts}
     shards = [shard for name, own in held.items() if name not in errors for shard in own]
-    dialogues = gathered(shards, "dialogues", Dialogue)
-    tally = counts(len(dialogues), *(shard.facts["skipped"] for shard in shards))
-    if not dialogues:
-        causes = [f"{name}: {error}" for name, error in errors.items()]
-        causes += [f"{count:,} skipped: {reason}." for reason, count in tally["skipped"].items()]
-        raise ModelError(f"No dialogue was finished. {' '.join(causes)}")
-    figures = converse_summary(dialogues, next(iter(held)), settings.seed)
-    figures["systems"] |= {
-        name: {"error": errors.get(name, "No dialogue with it was finished.")}
-        for name in held
-        if name not in figures["systems"]
+    dialogues = {
+        name: RankerError(errors[name]) if name in errors else gathered(own, "dialogues", Dialogue)
+        for name, own in held.items()
     }
-    summary = {
-        "answer": answer(figures),
-        **figures,
-        "openings": {"used": openings.facts["dialogues"], "skipped": openings.facts["skipped"]},
-        "dialogues": tally,
-        "llm": asdict(usage),
-    }
-    publish("converse", settings, summary, converse_files(summary, dialogues), markdown(summary))
-    return summary
+    used = Openings(used=openings.facts["dialogues"], skipped=openings.facts["skipped"])
+    summary = converse_summary(dialogues, [shard.facts["skipped"] for shard in shards], used, usage, settings.seed)
+    publish("converse", settings, summary, converse_files(summary, gathered(shards, "dialogues", Dialogue)))
+    return summary.model_dump()
 
 
 @shared

@@ -1,7 +1,7 @@
 """The prompt search's tasks."""
 
 from dataclasses import asdict, dataclass
-from typing import Any, Self
+from typing import Self
 
 import polars as pl
 
@@ -9,18 +9,17 @@ from llmevalrec_core.agents.spec import AgentSpec, make_agent, make_profiler
 from llmevalrec_core.data.articles import read_articles
 from llmevalrec_core.data.logs import read_clicks
 from llmevalrec_core.data.slates import Slates
-from llmevalrec_core.gues.clicks import ClickProblem
+from llmevalrec_core.gues.clicks import ClickProblem, DryRunProblem
 from llmevalrec_core.gues.episode import Plan, run_episode
-from llmevalrec_core.gues.finding import find_prompt
-from llmevalrec_core.gues.optimizer import Brief, Optimizer
-from llmevalrec_core.gues.rehearsal import Rehearsal
-from llmevalrec_core.gues.search import InTurn
+from llmevalrec_core.gues.optimizer import Optimizer, OptimizerSpec
+from llmevalrec_core.gues.outcome import find_prompt
+from llmevalrec_core.gues.results import SearchSummary
+from llmevalrec_core.gues.search import LocalWorkers
 from llmevalrec_core.gues.split import search_dataset
 from llmevalrec_core.gues.versions import Version
 from llmevalrec_core.llm.door import Door
 from llmevalrec_core.llm.usage import Usage
-from llmevalrec_core.report.outputs import check_out
-from llmevalrec_core.report.prompt_search import search_markdown, search_page
+from llmevalrec_core.report.outputs import check_out, search_files
 from llmevalrec_core.settings.llm import LLMSettings
 from llmevalrec_core.settings.optimize import CaseSettings, Loss, OptimizeSettings
 from llmevalrec_core.simulation.dataset import inputs_fingerprint
@@ -40,11 +39,11 @@ class Bench:
     agent: AgentSpec
     """With the starting prompt."""
     loss: Loss
-    brief: Brief
+    brief: OptimizerSpec
 
     @classmethod
     def of(cls, scene: Scene, start: Version, settings: OptimizeSettings) -> Self:
-        brief = Brief.of(settings.models.optimizer, settings.max_length)
+        brief = OptimizerSpec.of(settings.models.optimizer, settings.max_length)
         return cls(
             scene, AgentSpec.of_profiler(settings), AgentSpec.of_agent(settings, start.text), settings.loss, brief
         )
@@ -81,8 +80,8 @@ def rehearse(bench: Bench, start: str, settings: OptimizeSettings) -> Usage:
     """What the search has yet to pay for, found by a dry run of all of it."""
     door = Door(settings.store, LLMSettings.within(settings).model_copy(update={"dry_run": True}))
     cases = bench.profiled(door)
-    problem = Rehearsal(bench.problem(cases, door), door)
-    find_prompt(start, cases, InTurn(problem, Optimizer(door, bench.brief)), settings)
+    problem = DryRunProblem(bench.problem(cases, door), lambda: door.usage.calls)
+    find_prompt(start, cases, LocalWorkers(problem, Optimizer(door, bench.brief)), settings)
     return door.usage
 
 
@@ -108,5 +107,5 @@ def search_episode(store: str, plan: Plan, bench: Bench, cases: Ref, *, llm: LLM
 
 
 @action("Publish the report")
-def report_search(settings: OptimizeSettings, summary: dict[str, Any]) -> None:
-    publish("optimize", settings, summary, {"report.html": search_page(summary).encode()}, search_markdown(summary))
+def report_search(settings: OptimizeSettings, summary: SearchSummary) -> None:
+    publish("optimize", settings, summary, search_files(summary))

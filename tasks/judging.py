@@ -9,14 +9,12 @@ from llmevalrec_core.dialogue.dialogues import Dialogue
 from llmevalrec_core.dialogue.formats import read_dialogues
 from llmevalrec_core.dialogue.judge import Judge, Judgement, Rubrics
 from llmevalrec_core.dialogue.ratings import with_ratings
-from llmevalrec_core.dialogue.seeker import Lapse
-from llmevalrec_core.dialogue.summary import counts, judge_summary
-from llmevalrec_core.errors import InputError, ModelError
+from llmevalrec_core.dialogue.seeker import SkipReason
+from llmevalrec_core.dialogue.summary import judge_summary
+from llmevalrec_core.errors import InputError
 from llmevalrec_core.llm.door import Door
 from llmevalrec_core.llm.usage import Usage
-from llmevalrec_core.report.dialogue_words import answer, markdown
-from llmevalrec_core.report.dialogues import judge_files
-from llmevalrec_core.report.outputs import check_out
+from llmevalrec_core.report.outputs import check_out, judge_files
 from llmevalrec_core.settings.dialogues import DialogueInputs, JudgeSettings
 from llmevalrec_core.settings.llm import LLMSettings
 from llmevalrec_core.store.results import Ref, Result, stored
@@ -58,20 +56,13 @@ def judge_dialogues(
     judgements = Judge(door, model, rubrics, rounds).judge(dialogues)
     kept = [dialogue for dialogue, judgement in zip(dialogues, judgements, strict=True) if judgement]
     tables = {"dialogues": packed(kept), "judgements": packed(filter(None, judgements))}
-    return Result(tables, {"llm": asdict(door.usage), "skipped": {Lapse.NO_REPLY: len(dialogues) - len(kept)}})
+    return Result(tables, {"llm": asdict(door.usage), "skipped": {SkipReason.NO_REPLY: len(dialogues) - len(kept)}})
 
 
 @action("Compare the systems and publish")
 def report_judgements(settings: JudgeSettings, read: Ref, shards: list[Ref], usage: Usage) -> dict[str, Any]:
     judged = [*zip(gathered(shards, "dialogues", Dialogue), gathered(shards, "judgements", Judgement), strict=True)]
-    if not judged:
-        raise ModelError("Claude gave no usable judgement of any dialogue.")
-    figures, scores = judge_summary(judged, settings.baseline or read.facts["systems"][0], settings.seed)
-    summary = {
-        "answer": answer(figures),
-        **figures,
-        "dialogues": counts(len(judged), *(result.facts["skipped"] for result in [read, *shards])),
-        "llm": asdict(usage),
-    }
-    publish("judge", settings, summary, judge_files(summary, judged, scores), markdown(summary))
-    return summary
+    skipped, baseline = [result.facts["skipped"] for result in [read, *shards]], read.facts["systems"][0]
+    summary, scores = judge_summary(judged, skipped, usage, settings.baseline or baseline, settings.seed)
+    publish("judge", settings, summary, judge_files(summary, judged, scores))
+    return summary.model_dump()

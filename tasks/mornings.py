@@ -5,8 +5,8 @@ from typing import Any
 
 from prefect.events import emit_event
 
-from llmevalrec_core.report.nights import backfill_markdown, current, night_markdown, night_page
-from llmevalrec_core.report.outputs import log_files, write_out
+from llmevalrec_core.nights.results import BackfillSummary, NightSummary
+from llmevalrec_core.report.outputs import simulation_files, write_out
 from llmevalrec_core.settings.nights import DATE, NightSettings
 from llmevalrec_core.store import open_store
 from tasks.evaluation import Simulation
@@ -18,8 +18,7 @@ from tasks.step import action
 @action("Write the report of {summary[date]}")
 def report_night(out: str, summary: dict[str, Any], simulation: Simulation) -> None:
     log, articles = load_table(simulation.simulated, "log"), load_dataset(simulation.scene.dataset).articles
-    page = night_page(summary, log, articles).encode()
-    write_out(out, summary, {"report.html": page, **log_files(log, articles, summary["agent"])})
+    write_out(out, NightSummary(**summary), simulation_files(NightSummary(**summary), log, articles))
 
 
 @action("Publish the night")
@@ -29,7 +28,9 @@ def publish_night(settings: NightSettings, day: date, summary: dict[str, Any]) -
     own = open_store(out)
     names = [] if DATE in settings.out else [name for name in own.listing() if name != "summary.json"]
     latest = settings.model_copy(update={"out": settings.out.replace(DATE, str(day))})
-    publish("nightly", latest, summary, {name: own.get(name) or b"" for name in names}, night_markdown(summary, out))
+    publish(
+        "nightly", latest, NightSummary(**summary), {name: own.get(name) or b"" for name in names}, f"{out}/report.html"
+    )
 
 
 @action("Publish the backfill")
@@ -37,8 +38,9 @@ def publish_backfill(settings: NightSettings, last: date, summary: dict[str, Any
     out = settings.out_of(last)
     above = settings.out.partition(DATE)[0].rpartition("/")[0] if DATE in settings.out else settings.out
     files = {"report.html": open_store(out).get("report.html") or b""}
-    markdown = backfill_markdown(summary["days"], out)
-    publish("backfill", settings.model_copy(update={"out": above}), summary, files, markdown)
+    publish(
+        "backfill", settings.model_copy(update={"out": above}), BackfillSummary(**summary), files, f"{out}/report.html"
+    )
 
 
 @action("Raise alerts")
@@ -46,7 +48,7 @@ def raise_alerts(summary: dict[str, Any], out: str) -> None:
     """Events for automations to act on."""
     resource = {"prefect.resource.id": f"llmevalrec.series.{summary['series']}"}
     shared = {"date": summary["date"], "report": f"{out}/report.html"}
-    for row in current(summary):
+    for row in (own.model_dump() for own in NightSummary(**summary).standings):
         if row["verdict"] == "worse":
             message = f"{row['ranker']} is worse than {row['baseline']}, over {row['nights']} nights."
             figures = {name: value for name, value in row.items() if name != "trend"}

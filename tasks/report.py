@@ -2,8 +2,9 @@
 
 from typing import Any
 
-from llmevalrec_core.report.outputs import log_files
-from llmevalrec_core.report.simulation import simulation_page, verdict_markdown
+from llmevalrec_core.evaluation.results import SimulationSummary
+from llmevalrec_core.evaluation.validation import ValidationSummary
+from llmevalrec_core.report.outputs import simulation_files
 from llmevalrec_core.settings.base import RunSettings
 from tasks.evaluation import Simulation
 from tasks.loading import load_dataset, load_table
@@ -14,8 +15,5 @@ from tasks.step import action
 @action("Publish the report")
 def report_simulation(command: str, settings: RunSettings, summary: dict[str, Any], simulation: Simulation) -> None:
     log, articles = load_table(simulation.simulated, "log"), load_dataset(simulation.scene.dataset).articles
-    files = {
-        "report.html": simulation_page(summary, log, articles).encode(),
-        **log_files(log, articles, summary["agent"]),
-    }
-    publish(command, settings, summary, files, verdict_markdown(summary))
+    typed = (ValidationSummary if "validation" in summary else SimulationSummary)(**summary)
+    publish(command, settings, typed, simulation_files(typed, log, articles))

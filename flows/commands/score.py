@@ -33,10 +33,10 @@ def run(settings: ScoreSettings) -> dict[str, Any]:
         raise InputError(f"Ranker {live[0]}: `score` takes prediction files only. Use `simulate` or `validate`.")
     log = read_clicks(settings.clicks, settings, histories=False)
     scores = {spec.name: read_predictions(spec.source, settings).scores(log, whole=True) for spec in settings.rankers}
-    summary = score_log(log, scores, settings.metric, settings.seed).model_dump()
+    summary = score_log(log, scores, settings.metric, settings.seed)
     if settings.out:
         write_out(settings.out, summary, {})
-    return summary
+    return summary.model_dump()
 
 
 COMMAND = Command("--clicks P --ranker NAME=FILE...", ScoreSettings, run, show_rankers)

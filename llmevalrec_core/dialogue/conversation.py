@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from llmevalrec_core.dialogue.dialogues import Dialogue, Turn
 from llmevalrec_core.dialogue.scores import BASELINES
-from llmevalrec_core.dialogue.seeker import Lapse, Seeker, was_offered
+from llmevalrec_core.dialogue.seeker import Seeker, SkipReason, was_offered
 from llmevalrec_core.dialogue.systems import System
 from llmevalrec_core.llm.questions import Model, Question, object_of
 from llmevalrec_core.prompts import load_prompt
@@ -20,7 +20,7 @@ EXAMPLE = {"why": "word " * 20, "score": 1}
 
 
 @dataclass(frozen=True)
-class Script:
+class DialoguePrompts:
     """The models and their prompts. A task takes them as an argument, so that their text is in its key."""
 
     speaker: str
@@ -39,17 +39,17 @@ class Script:
 
 def converse(openings: Sequence[Dialogue], system: System, seeker: Seeker) -> tuple[list[Dialogue], Counter[str]]:
     """A turn is a message and the reply to it. From the third on, a dialogue ends once a target has been offered."""
-    going, ended, lapses = list(openings), dict[str, Dialogue](), Counter[str]()
+    going, ended, skipped = list(openings), dict[str, Dialogue](), Counter[str]()
     for turn in range(1, MOST_TURNS + 1):
         # The system gets the messages alone: a dialogue holds its targets.
         replies = system.reply([dialogue.messages for dialogue in going])
-        going = _extended(going, [reply or Lapse.NO_REPLY for reply in replies], lapses)
+        going = _extended(going, [reply or SkipReason.NO_REPLY for reply in replies], skipped)
         ended |= {own.id: own for own in going if turn == MOST_TURNS or (turn >= FEWEST_TURNS and was_offered(own))}
         going = [dialogue for dialogue in going if dialogue.id not in ended]
-        going = _extended(going, seeker.speak(going), lapses)
+        going = _extended(going, seeker.speak(going), skipped)
         if not going:
             break
-    return [ended[opening.id] for opening in openings if opening.id in ended], lapses
+    return [ended[opening.id] for opening in openings if opening.id in ended], skipped
 
 
 def with_persuasiveness(dialogues: Sequence[Dialogue], model: Model, model_name: str, prompt: str) -> list[Dialogue]:
@@ -59,8 +59,8 @@ def with_persuasiveness(dialogues: Sequence[Dialogue], model: Model, model_name:
     return [own.model_copy(update={"persuasiveness": score}) for own, score in zip(dialogues, scores, strict=True)]
 
 
-def _extended(dialogues: list[Dialogue], turns: Sequence[Turn | Lapse], lapses: Counter[str]) -> list[Dialogue]:
-    lapses.update(turn.value for turn in turns if isinstance(turn, Lapse))
+def _extended(dialogues: list[Dialogue], turns: Sequence[Turn | SkipReason], skipped: Counter[str]) -> list[Dialogue]:
+    skipped.update(turn.value for turn in turns if isinstance(turn, SkipReason))
     return [
         dialogue.model_copy(update={"messages": [*dialogue.messages, turn]})
         for dialogue, turn in zip(dialogues, turns, strict=True)

@@ -9,7 +9,7 @@ from pydantic import AliasChoices, BeforeValidator, Field, field_validator, mode
 from llmevalrec_core.data.values import WHOLE
 from llmevalrec_core.dialogue.dialogues import Dialogue, Record, Role, Turn
 from llmevalrec_core.dialogue.documents import checking, read_entries
-from llmevalrec_core.dialogue.factors import SCORES
+from llmevalrec_core.dialogue.judge import SCORES
 from llmevalrec_core.errors import InputError
 
 UNSEEN = ["system", "developer", "tool", "function"]

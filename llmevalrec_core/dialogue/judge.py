@@ -1,4 +1,7 @@
-"""The judge: one call scores the factors, and a panel may then debate the overall score."""
+"""The judge: one call scores CoRE's twelve factors, and a panel may then debate the overall score.
+
+The factors' names are the paper's; the rubrics, in prompts/judge.txt, are ours.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -8,9 +11,21 @@ from typing import Any, Self
 from pydantic import Field
 
 from llmevalrec_core.dialogue.dialogues import Dialogue, Record, block
-from llmevalrec_core.dialogue.factors import FACTORS, NOT_APPLICABLE, TOP_FACTOR, TOP_OVERALL
 from llmevalrec_core.llm.questions import Model, Question, object_of
 from llmevalrec_core.prompts import as_data, load_prompt
+
+DIMENSIONS = {
+    "Dialogue actions": ("coherence", "recoverability", "proactiveness"),
+    "Language": ("grammar", "naturalness", "appropriateness"),
+    "Recommended items": ("effectiveness", "novelty", "diversity"),
+    "Response content": ("semantic_relevance", "explainability", "groundedness"),
+}
+FACTORS = [factor for factors in DIMENSIONS.values() for factor in factors]
+TOP_FACTOR = 4
+TOP_OVERALL = 100
+NOT_APPLICABLE = "n/a"
+SCORES = ["overall", *FACTORS]
+
 
 ROLES = ["common_user", "domain_expert", "linguist", "hci_expert"]
 AGREEMENT = 10

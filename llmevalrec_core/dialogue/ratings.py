@@ -6,7 +6,7 @@ from llmevalrec_core.data.files import File, read_files
 from llmevalrec_core.data.rows import ORIGIN, read_table, reject
 from llmevalrec_core.data.values import ids, numbers
 from llmevalrec_core.dialogue.dialogues import Dialogue
-from llmevalrec_core.dialogue.factors import SCORES
+from llmevalrec_core.dialogue.judge import SCORES
 from llmevalrec_core.errors import InputError
 
 

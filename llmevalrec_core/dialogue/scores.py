@@ -6,8 +6,7 @@ from statistics import fmean
 import polars as pl
 
 from llmevalrec_core.dialogue.dialogues import Dialogue
-from llmevalrec_core.dialogue.factors import SCORES, TOP_FACTOR, TOP_OVERALL
-from llmevalrec_core.dialogue.judge import Judgement
+from llmevalrec_core.dialogue.judge import SCORES, TOP_FACTOR, TOP_OVERALL, Judgement
 from llmevalrec_core.dialogue.titles import same_item
 
 CUTOFFS = (1, 5, 10)

@@ -14,7 +14,7 @@ SCHEMA = object_of(message={"type": "string"})
 EXAMPLE = {"message": "word " * 30}
 
 
-class Lapse(StrEnum):
+class SkipReason(StrEnum):
     """Why a dialogue was given up."""
 
     NO_REPLY = "Claude gave no usable reply"
@@ -30,7 +30,7 @@ class Seeker:
     about: Mapping[str, str]
     """What is known about each item."""
 
-    def speak(self, dialogues: Sequence[Dialogue]) -> list[Turn | Lapse]:
+    def speak(self, dialogues: Sequence[Dialogue]) -> list[Turn | SkipReason]:
         """A draft that names a target is never sent. The seeker gets one more try."""
         drafts = self.model.ask([self._question(dialogue) for dialogue in dialogues])
         leaks = {n: draft for n, draft in enumerate(drafts) if draft and names_any(draft, dialogues[n].targets)}
@@ -54,10 +54,10 @@ def was_offered(dialogue: Dialogue) -> bool:
     return recall(dialogue, LISTED) > 0 or any(names_any(text, dialogue.targets) for text in unlisted)
 
 
-def _checked(message: str | None, dialogue: Dialogue) -> Turn | Lapse:
+def _checked(message: str | None, dialogue: Dialogue) -> Turn | SkipReason:
     if message is None:
-        return Lapse.NO_REPLY
-    return Lapse.NAMED if names_any(message, dialogue.targets) else Turn(role="user", content=message)
+        return SkipReason.NO_REPLY
+    return SkipReason.NAMED if names_any(message, dialogue.targets) else Turn(role="user", content=message)
 
 
 def _message(reply: Any) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -10,7 +11,7 @@ from llmevalrec_core.agents import ClickAgent
 from llmevalrec_core.arrays import Groups, flat
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.evaluation.metrics import Clicks, Ranking
-from llmevalrec_core.gues.problem import Attempt
+from llmevalrec_core.gues.episode import Attempt, Problem
 from llmevalrec_core.prompts import headlines
 from llmevalrec_core.settings.optimize import Loss
 
@@ -25,7 +26,7 @@ class ClickProblem:
     cases: Slates
     """Profiled real impressions, each with its `block`."""
     agent_with: Callable[[str], ClickAgent]
-    """Casts the agent with a prompt."""
+    """Makes the agent with a prompt."""
     loss: Loss
 
     def attempt(self, prompt: str, block: int) -> Attempt:
@@ -66,3 +67,26 @@ def agreement(log: pl.DataFrame, outputs: list[Grades | None]) -> pl.DataFrame:
         "auc": Clicks(slates, real).metrics(Ranking(slates, grades))[:, 0],
     }
     return pl.DataFrame({name: np.where(failed, np.nan, own) for name, own in figures.items()}, nan_to_null=True)
+
+
+@dataclass(frozen=True)
+class DryRunProblem:
+    """For a dry run of a search. It takes every attempt that is not yet paid for to be perfect.
+
+    Otherwise a starting prompt with cached replies would beat the made-up ones, and the plan would leave out the
+    rest of the race and the test.
+    """
+
+    problem: Problem
+    calls: Callable[[], int]
+    """How many calls the problem's dry run has planned so far."""
+
+    def attempt(self, prompt: str, block: int) -> Attempt:
+        planned = self.calls()
+        attempt = self.problem.attempt(prompt, block)
+        if self.calls() == planned:
+            return attempt
+        return Attempt(losses=[0] * len(attempt.losses), outputs=attempt.outputs)
+
+    def example(self, case: int, output: Any) -> str:
+        return self.problem.example(case, output)

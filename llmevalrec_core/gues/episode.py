@@ -1,16 +1,41 @@
 """Episodic prompt search: the paper's Algorithm 2."""
 
 import math
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Any, Protocol
 
 from pydantic import BaseModel
 
 from llmevalrec_core.errors import ModelError
-from llmevalrec_core.gues.checks import flaw_of
-from llmevalrec_core.gues.optimizer import Optimizer
-from llmevalrec_core.gues.problem import Attempt, Problem, mean_loss
+from llmevalrec_core.gues.optimizer import Optimizer, flaw_of
 from llmevalrec_core.randomness import generator
 
+MAX_FAILED = 0.2
 NO_REPLY = "was not a usable reply"
+
+
+class Attempt(BaseModel):
+    """How a prompt did on a block of cases. A case that got no usable reply has None in both lists."""
+
+    losses: list[float | None]
+    outputs: list[Any]
+
+
+class Problem(Protocol):
+    """Its cases come in numbered blocks. Examples are drawn from block 0."""
+
+    def attempt(self, prompt: str, block: int) -> Attempt: ...
+
+    def example(self, case: int, output: Any) -> str:
+        """The case, what the prompt made of it, and the truth."""
+
+
+def mean_loss(attempts: Sequence[Attempt]) -> float:
+    """Infinite for a prompt that often fails, which could otherwise win by leaving out the hard cases."""
+    losses = [loss for attempt in attempts for loss in attempt.losses]
+    answered = [loss for loss in losses if loss is not None]
+    return fmean(answered) if len(answered) >= (1 - MAX_FAILED) * len(losses) else math.inf
 
 
 class Plan(BaseModel):
@@ -52,13 +77,13 @@ def run_episode(plan: Plan, problem: Problem, optimizer: Optimizer) -> Episode:
         examples = [problem.example(case, feedback.outputs[case]) for case in _sample(feedback, plan, number)]
         insights = optimizer.observe(examples)
         proposal = optimizer.propose(prompt, plan.instruction, insights, examples, flaw)
-        step = _try_out(Step(insights=insights, proposal=proposal), prompt, problem, optimizer.brief.max_length)
+        step = _try_out(Step(insights=insights, proposal=proposal), prompt, problem, optimizer.spec.max_length)
         if step.proposal and step.feedback:
             prompt, feedback = step.proposal, step.feedback
         flaw = step.flaw
         steps.append(step)
     if all(step.flaw == NO_REPLY for step in steps):
-        raise ModelError(f"The optimizer, {optimizer.brief.model}, gave no usable reply in a whole episode.")
+        raise ModelError(f"The optimizer, {optimizer.spec.model}, gave no usable reply in a whole episode.")
     return Episode(plan=plan, steps=steps)
 
 

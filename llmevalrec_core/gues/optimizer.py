@@ -1,9 +1,10 @@
 """The observer, which says where a prompt goes wrong, and the optimizer, which proposes the next one."""
 
+from collections import Counter
 from dataclasses import dataclass
+from string import Formatter
 from typing import Any, Self
 
-from llmevalrec_core.gues.checks import placeholders
 from llmevalrec_core.llm.questions import Model, Question, object_of
 from llmevalrec_core.prompts import as_data, load_prompt
 from llmevalrec_core.settings.base import Settings
@@ -16,7 +17,7 @@ ROOM_TO_THINK = 4000
 """Tokens. A model's thinking counts toward `max_tokens`."""
 
 
-class Brief(Settings):
+class OptimizerSpec(Settings):
     """All that decides how the observer and the optimizer behave, and so all that their cache keys need."""
 
     model: str
@@ -33,19 +34,19 @@ class Brief(Settings):
 @dataclass(frozen=True)
 class Optimizer:
     model: Model
-    brief: Brief
+    spec: OptimizerSpec
 
     def observe(self, examples: list[str]) -> list[str]:
         """No insights if the observer fails: the optimizer still has the examples."""
-        brief, usual = self.brief, {"insights": ["A sentence of the usual length. " * 6] * MAX_INSIGHTS}
-        question = Question(brief.model, brief.observer, _cases(examples), INSIGHTS, ROOM_TO_THINK, _insights, usual)
+        spec, usual = self.spec, {"insights": ["A sentence of the usual length. " * 6] * MAX_INSIGHTS}
+        question = Question(spec.model, spec.observer, _cases(examples), INSIGHTS, ROOM_TO_THINK, _insights, usual)
         return self.model.ask([question])[0] or []
 
     def propose(
         self, prompt: str, instruction: str | None, insights: list[str], examples: list[str], flaw: str | None
     ) -> str | None:
         """`flaw` is what the last proposal was rejected for."""
-        brief, names = self.brief, placeholders(prompt)
+        spec, names = self.spec, placeholders(prompt)
         parts = [
             f"<template>\n{prompt}\n</template>",
             instruction and f"<instruction>\n{as_data(instruction)}\n</instruction>",
@@ -54,11 +55,11 @@ class Optimizer:
             flaw and f"Your last template was thrown away: it {flaw}.",
         ]
         request = "\n\n".join(filter(None, parts))
-        system = brief.optimizer.format(placeholders=", ".join(names), max_length=brief.max_length)
+        system = spec.optimizer.format(placeholders=", ".join(names), max_length=spec.max_length)
         # New and as long as is allowed, so that a dry run plans for the dearest search.
-        longest = " ".join([*names.elements(), digest(request), "word " * brief.max_length])[: brief.max_length]
-        room = ROOM_TO_THINK + brief.max_length
-        question = Question(brief.model, system, request, PROPOSAL, room, _template, {"template": longest})
+        longest = " ".join([*names.elements(), digest(request), "word " * spec.max_length])[: spec.max_length]
+        room = ROOM_TO_THINK + spec.max_length
+        question = Question(spec.model, system, request, PROPOSAL, room, _template, {"template": longest})
         return self.model.ask([question])[0]
 
 
@@ -74,3 +75,27 @@ def _insights(reply: Any) -> list[str]:
 
 def _template(reply: Any) -> str:
     return str.strip(reply["template"])
+
+
+def flaw_of(proposal: str, prompt: str, max_length: int) -> str | None:
+    """Why `proposal` cannot take the place of `prompt`, if it cannot."""
+    try:
+        wanted, found = placeholders(prompt), placeholders(proposal)
+    except ValueError:
+        return "has a stray brace"
+    flaws = {
+        "loses a placeholder": wanted - found,
+        "adds a placeholder": found - wanted,
+        "is too long": len(proposal) > max_length,
+        "changes nothing": proposal == prompt,
+    }
+    return next((flaw for flaw, present in flaws.items() if present), None)
+
+
+def placeholders(template: str) -> Counter[str]:
+    """As written, so that `{history!r}` and `{history:>9999}` are not taken for `{history}`."""
+    return Counter(
+        f"{{{name}{f'!{conversion}' if conversion else ''}{f':{spec}' if spec else ''}}}"
+        for _, name, spec, conversion in Formatter().parse(template)
+        if name is not None
+    )

@@ -1,27 +1,88 @@
-"""What a search starts from, what it leaves in the store, and its summary."""
+"""A whole search: the test of its winner on users that it never saw, what it leaves in the store, and its summary."""
 
 import math
 from collections import Counter
 from dataclasses import dataclass
 from datetime import UTC, datetime
-from typing import Any, Self
+from typing import Self
 
+import numpy as np
 import polars as pl
 
 from llmevalrec_core.data.tables import IMPRESSION
-from llmevalrec_core.gues.episode import Episode
-from llmevalrec_core.gues.finding import Finding
-from llmevalrec_core.gues.problem import mean_loss
-from llmevalrec_core.gues.search import Iteration
+from llmevalrec_core.evaluation.estimates import MIN_REAL_USERS
+from llmevalrec_core.evaluation.intervals import Resampler, interval, verdict
+from llmevalrec_core.gues.clicks import agreement
+from llmevalrec_core.gues.episode import Attempt, Episode, mean_loss
+from llmevalrec_core.gues.results import (
+    Change,
+    EpisodeSummary,
+    HeldOutTest,
+    IterationSummary,
+    PromptNames,
+    Proposals,
+    SearchSummary,
+    SplitSizes,
+    StepSummary,
+)
+from llmevalrec_core.gues.search import Iteration, Workers, search
 from llmevalrec_core.gues.split import HELD_OUT
 from llmevalrec_core.gues.versions import Prompts, Version
-from llmevalrec_core.report.prompt_words import proposals_note, search_answer
+from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.settings.optimize import OptimizeSettings, SearchSettings
 from llmevalrec_core.store.results import digest
 
 
 @dataclass(frozen=True)
-class Origin:
+class SearchResult:
+    start: str
+    iterations: list[Iteration]
+    test: HeldOutTest | None
+    """None where the starting prompt won, and left nothing to test."""
+
+    @property
+    def winner(self) -> str:
+        return self.iterations[-1].winner
+
+    @property
+    def is_better(self) -> bool:
+        return self.test is not None and self.test.verdict == "better"
+
+
+def find_prompt(start: str, cases: pl.DataFrame, workers: Workers, settings: SearchSettings) -> SearchResult:
+    iterations = search(start, int(cases["block"].to_numpy().max()) + 1, workers, settings)
+    if (winner := iterations[-1].winner) == start:
+        return SearchResult(start, iterations, None)
+    before, after = workers.attempts([start, winner], HELD_OUT)
+    return SearchResult(start, iterations, compare(cases.filter(block=HELD_OUT), before, after, settings))
+
+
+def compare(log: pl.DataFrame, before: Attempt, after: Attempt, settings: SearchSettings) -> HeldOutTest:
+    """The paper's Table 3 and AUC, on the impressions that both prompts answered. Only the loss decides."""
+    old, new = agreement(log, before.outputs), agreement(log, after.outputs)
+    columns = np.hstack([old.to_numpy(), new.to_numpy(), (new - old).to_numpy()])
+    means = Resampler(log["user_id"], settings.seed).mean(columns)
+    values, margins = means.value.reshape(3, -1), means.margin().reshape(3, -1)
+
+    def change(column: int) -> Change:
+        before, after, difference = map(
+            interval, values[:, column].tolist(), margins[:, column].tolist(), (0, 0, -1), strict=True
+        )
+        return Change(before=before, after=after, difference=difference)
+
+    figures = {name: change(column) for column, name in enumerate(old.columns)}
+    gain, sound = figures[settings.loss].difference, means.users >= MIN_REAL_USERS and mean_loss([after]) < math.inf
+    return HeldOutTest(
+        verdict=verdict(gain.low, gain.high) if sound else "withheld",
+        impressions=int(np.isfinite(columns[:, -1]).sum()),
+        figures=figures,
+    )
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """What a search starts from."""
+
     start: Version
     search: str
     """Tells this search from one on other clicks or with other settings."""
@@ -40,70 +101,75 @@ class Origin:
         return cls(start, search, max(newest, start.seen_until or newest))
 
 
-def keep(finding: Finding, origin: Origin, settings: OptimizeSettings) -> dict[str, Any]:
-    """Stores a tested winner, and promotes it if it beat the promoted prompt. Returns the summary's `prompt`."""
-    prompts, start = Prompts(settings.store), origin.start.name
-    name = f"p-{digest(start, origin.search, finding.winner)[:8]}" if finding.test else start
-    if finding.test:
-        lineage = {
-            "parent": start,
-            "created": datetime.now(UTC),
-            "search": origin.search,
-            "seen_until": origin.seen_until,
-        }
-        scores = {"model": settings.models.reader, "loss": settings.loss, "test": finding.test}
-        prompts.add(Version.model_validate({"name": name, "text": finding.winner, **lineage, **scores}))
+def keep(result: SearchResult, lineage: Lineage, settings: OptimizeSettings) -> PromptNames:
+    """Stores a tested winner, and promotes it if it beat the promoted prompt."""
+    prompts, start = Prompts(settings.store), lineage.start.name
+    name = f"p-{digest(start, lineage.search, result.winner)[:8]}" if result.test else start
+    if result.test:
+        version = Version(
+            name=name,
+            text=result.winner,
+            parent=start,
+            created=datetime.now(UTC),
+            search=lineage.search,
+            seen_until=lineage.seen_until,
+            model=settings.models.reader,
+            loss=settings.loss,
+            test=result.test,
+        )
+        prompts.add(version)
     promotions = prompts.promotions()
     is_new = name not in [*promotions.promoted, *promotions.undone]  # A rerun must not overrule `llmevalrec prompts`.
-    if finding.is_better and settings.promote and promotions.current == start and is_new:
+    if result.is_better and settings.promote and promotions.current == start and is_new:
         prompts.promote(name)
-    return {"start": start, "winner": name, "promoted": prompts.promotions().current}
+    return PromptNames(start=start, winner=name, promoted=prompts.promotions().current)
 
 
 def summarize_search(
-    finding: Finding, cases: pl.DataFrame, outcome: dict[str, Any], settings: OptimizeSettings
-) -> dict[str, Any]:
-    """`outcome` holds the summary's `prompt`, `notes` and `llm`."""
-    steps = [step for iteration in finding.iterations for episode in iteration.episodes for step in episode.steps]
-    rejected = Counter(step.flaw for step in steps if step.flaw)
-    blocks = cases["block"].value_counts().sort("block")["count"].to_list()
-    summary = {
-        **outcome,
-        "loss": settings.loss,
-        "models": settings.models.model_dump(include={"reader", "optimizer"}),
-        "test": finding.test,
-        "proposals": {"accepted": len(steps) - rejected.total(), "rejected": dict(rejected)},
-        "split": {"searched": sum(blocks[1:]), "held_out": blocks[0], "blocks": blocks[1:]},
-        "texts": {"start": finding.start, "winner": finding.winner},
-        "iterations": [_iteration(iteration, _labels(finding)) for iteration in finding.iterations],
-    }
-    notes = [*outcome["notes"], proposals_note(summary["proposals"])]
-    return {"answer": search_answer(summary), **summary, "notes": notes}
+    result: SearchResult,
+    cases: pl.DataFrame,
+    prompt: PromptNames,
+    notes: list[str],
+    llm: Usage,
+    settings: OptimizeSettings,
+) -> SearchSummary:
+    steps = [step for iteration in result.iterations for episode in iteration.episodes for step in episode.steps]
+    flaws = Counter(step.flaw for step in steps if step.flaw)
+    accepted, rejected = len(steps) - flaws.total(), "".join(f", {n} rejected ({flaw})" for flaw, n in flaws.items())
+    held_out, *blocks = cases["block"].value_counts().sort("block")["count"]
+    return SearchSummary(
+        notes=[*notes, f"Proposals: {accepted} accepted{rejected}."],
+        llm=llm,
+        prompt=prompt,
+        loss=settings.loss,
+        models=settings.models.model_dump(include={"reader", "optimizer"}),
+        test=result.test,
+        proposals=Proposals(accepted=accepted, rejected=flaws),
+        split=SplitSizes(searched=sum(blocks), held_out=held_out, blocks=blocks),
+        texts={"start": result.start, "winner": result.winner},
+        iterations=[_iteration(iteration, _labels(result)) for iteration in result.iterations],
+    )
 
 
-def _labels(finding: Finding) -> dict[str, str]:
-    """Each prompt goes by the iteration, episode and step that first proposed it."""
-    labels = {finding.start: "start"}
-    for episode in (episode for iteration in finding.iterations for episode in iteration.episodes):
+def _labels(result: SearchResult) -> dict[str, str]:
+    labels = {result.start: "start"}
+    for episode in (episode for iteration in result.iterations for episode in iteration.episodes):
         for number, step in enumerate(episode.steps, 1):
             labels.setdefault(step.proposal or "", f"{episode.plan.iteration}.{episode.plan.episode}.{number}")
     return labels
 
 
-def _iteration(iteration: Iteration, labels: dict[str, str]) -> dict[str, Any]:
-    return {
-        "episodes": [_episode(episode) for episode in iteration.episodes],
-        "race": [
-            {labels[prompt]: loss if loss < math.inf else None for prompt, loss in standing.items()}
-            for standing in iteration.standings
-        ],
-        "winner": labels[iteration.winner],
-    }
+def _iteration(iteration: Iteration, labels: dict[str, str]) -> IterationSummary:
+    race = [
+        {labels[prompt]: loss if loss < math.inf else None for prompt, loss in standing.items()}
+        for standing in iteration.standings
+    ]
+    return IterationSummary(episodes=[*map(_episode, iteration.episodes)], race=race, winner=labels[iteration.winner])
 
 
-def _episode(episode: Episode) -> dict[str, Any]:
+def _episode(episode: Episode) -> EpisodeSummary:
     steps = [
-        step.model_dump(exclude={"feedback"}) | {"loss": mean_loss([step.feedback]) if step.feedback else None}
+        StepSummary(**step.model_dump(exclude={"feedback"}), loss=mean_loss([step.feedback]) if step.feedback else None)
         for step in episode.steps
     ]
-    return {"instruction": episode.plan.instruction, "loss": mean_loss([episode.plan.feedback]), "steps": steps}
+    return EpisodeSummary(instruction=episode.plan.instruction, loss=mean_loss([episode.plan.feedback]), steps=steps)

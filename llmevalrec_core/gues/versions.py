@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from llmevalrec_core.errors import InputError, StoreError
+from llmevalrec_core.gues.results import HeldOutTest
 from llmevalrec_core.prompts import load_prompt
 from llmevalrec_core.store import open_store
 from llmevalrec_core.store.results import FORMAT
@@ -29,7 +29,7 @@ class Version(BaseModel):
     model: str | None = None
     """The reader that it was tested with."""
     loss: str | None = None
-    test: dict[str, Any] | None = None
+    test: HeldOutTest | None = None
     """How it did against its parent, on held-out users."""
 
 

@@ -1,7 +1,12 @@
 """The summaries of a night and of a backfill."""
 
+import datetime
+from collections.abc import Mapping
+from typing import Self
+
 from llmevalrec_core.evaluation import wording
 from llmevalrec_core.evaluation.results import Comparison, Figure, Section, SimulationSummary, Verdict, deciding
+from llmevalrec_core.llm.usage import Usage
 
 
 class Outcome(Figure):
@@ -55,3 +60,22 @@ class NightSummary(SimulationSummary):
             return self.answer_alone
         sentence, nights = wording.answer(self, self.standings), max(row.nights for row in self.standings)
         return f"After {nights} night{'s' * (nights > 1)}: {sentence[0].lower()}{sentence[1:]}"
+
+
+class BackfillSummary(NightSummary):
+    """The last night's summary, with what all the nights cost."""
+
+    days: dict[str, NightSummary]  # type: ignore[assignment]
+    """Each night's own."""
+
+    @classmethod
+    def of(cls, nights: Mapping[datetime.date, NightSummary]) -> Self:
+        days, llm = (
+            {str(day): nights[day] for day in sorted(nights)},
+            sum((own.llm for own in nights.values()), Usage()),
+        )
+        return cls.model_validate(nights[max(nights)].model_dump() | {"days": days, "llm": llm})
+
+    @property
+    def errors(self) -> dict[str, str]:
+        return {name: f"On {day}: {error}" for day, own in self.days.items() for name, error in own.errors.items()}

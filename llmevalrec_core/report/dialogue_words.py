@@ -30,20 +30,6 @@ def label(name: str) -> str:
     return NAMES.get(name) or name.replace("_", " ").capitalize()
 
 
-def answer(summary: dict[str, Any]) -> str:
-    metric, comparisons = summary["metric"], summary["comparisons"]
-    parts = [f"{name} has {_number(own[metric]['value'], metric)}" for name, own in ranked(summary).items()]
-    if comparisons:
-        groups = {key: [row["system"] for row in comparisons if row["verdict"] == key] for key in OUTCOMES}
-        parts = [
-            f"{', '.join(names)} {OUTCOMES[key][len(names) > 1]} {comparisons[0]['baseline']}"
-            for key, names in groups.items()
-            if names
-        ]
-    measure = "the judge's overall score" if metric == "overall" else f"{label(metric)}, for a simulated seeker"
-    return f"By {measure}, {'; '.join(parts)}."
-
-
 def ranked(summary: dict[str, Any]) -> dict[str, Any]:
     """The systems that have figures, best first."""
     measured = ((name, own) for name, own in summary["systems"].items() if "error" not in own)

@@ -7,7 +7,7 @@ from typing import Any
 import polars as pl
 
 from llmevalrec_core.dialogue.dialogues import LISTED, Dialogue
-from llmevalrec_core.dialogue.factors import DIMENSIONS
+from llmevalrec_core.dialogue.judge import DIMENSIONS
 from llmevalrec_core.dialogue.summary import Judged
 from llmevalrec_core.report import charts, dialogue_words
 from llmevalrec_core.report.page import render

@@ -3,7 +3,7 @@ import pytest
 from llmevalrec_core.dialogue.conversation import converse, with_persuasiveness
 from llmevalrec_core.dialogue.dialogues import Turn
 from llmevalrec_core.dialogue.openings import read_items, read_openings, sample
-from llmevalrec_core.dialogue.seeker import Lapse, Seeker
+from llmevalrec_core.dialogue.seeker import Seeker, SkipReason
 from llmevalrec_core.errors import InputError
 from tests.support.dialogues import ITEMS, Scripted, dialogue, write_lines, write_openings
 
@@ -49,7 +49,7 @@ def test_a_draft_that_names_the_target_is_never_sent():
     assert len(made.replies) == 5
 
 
-@pytest.mark.parametrize(("message", "lapse"), [("Moon Harbour", Lapse.NAMED), (" ", Lapse.NO_REPLY)])
+@pytest.mark.parametrize(("message", "lapse"), [("Moon Harbour", SkipReason.NAMED), (" ", SkipReason.NO_REPLY)])
 def test_a_seeker_that_fails_loses_its_own_dialogue_and_is_counted(message, lapse):
     system, other = Offers(None), dialogue("Hi", id="other", targets=["Iron Saddle (1971)"])
     model = Scripted(lambda question: {"message": message if TARGET in question.prompt else "A western"})

@@ -1,8 +1,7 @@
 import pytest
 
 from llmevalrec_core.dialogue.dialogues import Turn
-from llmevalrec_core.dialogue.factors import FACTORS
-from llmevalrec_core.dialogue.judge import ROLES, Judge, Rubrics
+from llmevalrec_core.dialogue.judge import FACTORS, ROLES, Judge, Rubrics
 from tests.support.dialogues import Scripted, dialogue, reading
 
 RUBRICS = Rubrics.load()

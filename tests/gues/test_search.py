@@ -4,9 +4,9 @@ import re
 import pytest
 
 from llmevalrec_core.errors import ModelError
-from llmevalrec_core.gues.checks import flaw_of
-from llmevalrec_core.gues.problem import Attempt, mean_loss
-from llmevalrec_core.gues.race import Scorecard, race
+from llmevalrec_core.gues.episode import Attempt, mean_loss
+from llmevalrec_core.gues.optimizer import flaw_of
+from llmevalrec_core.gues.search import Scorecard, race
 from llmevalrec_core.gues.split import is_searched
 from llmevalrec_core.prompts import load_prompt
 from llmevalrec_core.settings.optimize import SearchSettings
@@ -94,8 +94,8 @@ def test_the_better_prompt_is_found_and_the_next_iteration_starts_from_it():
     assert variant_of(finding.winner) == "way2-2"
     assert {episode.plan.prompt for episode in finding.iterations[1].episodes} == {finding.winner}
     assert finding.is_better
-    gain = finding.test["figures"]["auc"]["difference"]
-    assert 0 < gain["low"] < 0.12 < gain["high"]
+    gain = finding.test.figures["auc"].difference
+    assert 0 < gain.low < 0.12 < gain.high
 
 
 def test_a_prompt_that_suits_only_the_searched_users_is_not_better():
@@ -163,8 +163,8 @@ def test_a_winner_that_fails_on_many_held_out_users_gets_no_verdict():
 
     finding = search_in_process(Scripted(overrule, lambda variant: -0.5 * (variant == "start")), ONE_EPISODE)
 
-    assert finding.test["figures"]["auc"]["difference"]["low"] > 0
-    assert finding.test["verdict"] == "withheld"
+    assert finding.test.figures["auc"].difference.low > 0
+    assert finding.test.verdict == "withheld"
 
 
 def test_a_failed_observer_costs_only_its_insights():

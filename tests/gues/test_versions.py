@@ -1,7 +1,8 @@
 import pytest
 
-from llmevalrec_core.gues.finding import Finding
-from llmevalrec_core.gues.outcome import Origin, keep
+from llmevalrec_core.evaluation.results import Figure
+from llmevalrec_core.gues.outcome import Lineage, SearchResult, keep
+from llmevalrec_core.gues.results import HeldOutTest
 from llmevalrec_core.gues.search import Iteration
 from llmevalrec_core.gues.split import deal
 from llmevalrec_core.gues.versions import BUILT_IN, Prompts
@@ -16,9 +17,12 @@ def found(tmp_path, monkeypatch):
 
     def end(day, verdict="better", **options):
         settings = OptimizeSettings(news="", clicks="", agent="claude", **options)
-        origin = Origin.of(deal(made_up_log(60, day)[1], settings), settings)
-        test = {"verdict": verdict, "figures": {"auc": {"difference": {"value": 0.05}}}}
-        return keep(Finding(origin.start.text, [Iteration([], [{f"Text {day}": 0}])], test), origin, settings)
+        origin = Lineage.of(deal(made_up_log(60, day)[1], settings), settings)
+        change = dict.fromkeys(["before", "after", "difference"], Figure(value=0.05, low=0, high=1))
+        test = HeldOutTest(verdict=verdict, impressions=30, figures={"auc": change})
+        return keep(
+            SearchResult(origin.start.text, [Iteration([], [{f"Text {day}": 0}])], test), origin, settings
+        ).model_dump()
 
     return end
 

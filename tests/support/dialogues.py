@@ -5,7 +5,7 @@ import re
 import zlib
 
 from llmevalrec_core.dialogue.dialogues import Dialogue, Turn
-from llmevalrec_core.dialogue.factors import FACTORS
+from llmevalrec_core.dialogue.judge import FACTORS
 from tests.support.replies import prompt_of
 
 ITEMS = {

@@ -19,9 +19,9 @@ from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import NO_POOL, NO_POSITIONS, history_columns
 from llmevalrec_core.gues.clicks import ClickProblem
-from llmevalrec_core.gues.finding import find_prompt
-from llmevalrec_core.gues.optimizer import Brief, Optimizer
-from llmevalrec_core.gues.search import InTurn
+from llmevalrec_core.gues.optimizer import Optimizer, OptimizerSpec
+from llmevalrec_core.gues.outcome import find_prompt
+from llmevalrec_core.gues.search import LocalWorkers
 from llmevalrec_core.gues.split import deal
 from llmevalrec_core.prompts import load_prompt
 from llmevalrec_core.randomness import generator
@@ -118,5 +118,5 @@ def search_in_process(claude, settings):
         return ClaudeAgent(claude, role.model, prompt, role.prompts[1], RandomAgent())
 
     problem = ClickProblem(Slates(cases, catalogue), agent_with, settings.loss)
-    workers = InTurn(problem, Optimizer(claude, Brief.of("optimizer", settings.max_length)))
+    workers = LocalWorkers(problem, Optimizer(claude, OptimizerSpec.of("optimizer", settings.max_length)))
     return find_prompt(load_prompt("reader"), cases, workers, settings)
