@@ -50,6 +50,7 @@ def _read_parts(path: str, layout: Layout, histories: bool) -> pl.DataFrame:
     if items:
         parts.append(own.gather_items(pl.concat(items)))
     log = pl.concat(parts, how="diagonal_relaxed")
+    log = log.with_columns(shuffled=pl.col("shuffled").fill_null(is_ebnerd) if "shuffled" in log else is_ebnerd)
     past = ebnerd.read_history(path, layout) if is_ebnerd and histories else None
     return log if past is None else log.with_columns(histories_from(past, log))
 

@@ -57,6 +57,7 @@ def _as_log(rows: pl.DataFrame, layout: Layout, histories: bool) -> pl.DataFrame
         "clicked",
         NO_POSITIONS,
         *NO_POOL,
+        shuffled=True,
     )
 
 

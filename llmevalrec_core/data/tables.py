@@ -12,6 +12,7 @@ A log has a row per impression, in time order:
     positions         where each candidate was displayed, from 1; null where not logged
     pool              what could have been shown, the candidates among it; null where unknown
     propensities      the chance that each candidate had of being shown; null where unknown
+    shuffled          whether the candidates are known to stand in random order, as in MIND and EB-NeRD
 """
 
 import polars as pl
@@ -26,7 +27,7 @@ LOG_COLUMNS = [
     *("impression_id", "user_id", "time"),
     *("history", "history_length"),
     *("candidates", "clicked", "positions"),
-    *("pool", "propensities"),
+    *("pool", "propensities", "shuffled"),
 ]
 LOG_ORDER = ["time", "user_id", "impression_id"]
 IMPRESSION = ["impression_id", "user_id", "time"]
@@ -49,8 +50,13 @@ def empty_log(timezone: str) -> pl.DataFrame:
         pl.UInt32,
         IDS,
     ]
-    known = pl.DataFrame(schema=dict(zip(LOG_COLUMNS, types, strict=False)))
-    return known.with_columns(NO_LABELS, NO_POSITIONS, *NO_POOL)
+    return as_log(pl.DataFrame(schema=dict(zip(LOG_COLUMNS, types, strict=False))))
+
+
+def as_log(rows: pl.DataFrame) -> pl.DataFrame:
+    """The columns of a log. Of those after `candidates`, any that the rows lack say that nothing is known."""
+    unknown = [NO_LABELS, NO_POSITIONS, *NO_POOL, pl.lit(False).alias("shuffled")]
+    return rows.with_columns(own for own in unknown if own.meta.output_name() not in rows).select(LOG_COLUMNS)
 
 
 def has_pools(log: pl.DataFrame) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from llmevalrec_core.arrays import Groups, flat
-from llmevalrec_core.data.tables import LOG_COLUMNS, LOG_ORDER, NO_LABELS, NO_POOL, NO_POSITIONS
+from llmevalrec_core.data.tables import LOG_ORDER, as_log
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.randomness import bucket, keys, mix
 from llmevalrec_core.settings.scenario import PoolSettings
@@ -54,7 +54,7 @@ def random_slates(
         days.append(readers.with_columns(time=pl.Series(times), candidates=candidates))
     log = pl.concat(days).sort("time", "user_id")
     impression_id = (pl.int_range(pl.len()) + FIRST_ID).cast(pl.String).alias("impression_id")
-    return log.with_columns(impression_id, NO_LABELS, NO_POSITIONS, *NO_POOL).select(LOG_COLUMNS).sort(LOG_ORDER)
+    return as_log(log.with_columns(impression_id)).sort(LOG_ORDER)
 
 
 SPARE = 2

@@ -50,6 +50,7 @@ def test_a_row_per_item_becomes_a_row_per_impression():
         "positions": [1, 2],
         "pool": None,
         "propensities": None,
+        "shuffled": False,
     }
 
 
@@ -209,3 +210,4 @@ def test_the_real_logs_are_read_whole(real_data, path, impressions):
 
     assert log.height == log["clicked"].list.any().sum() == impressions
     assert log["history_length"].median() > 10
+    assert log["shuffled"].all()

@@ -51,6 +51,7 @@ def made_up_log(readers, day=4):
         NO_POSITIONS,
         *NO_POOL,
         *history_columns(pl.concat_list("impression_id")),
+        shuffled=False,
         time=datetime(2024, 3, day, tzinfo=UTC),
         candidates=ids[:10].to_list(),
         clicked=[True] + [False] * 9,

@@ -13,7 +13,7 @@ import polars as pl
 
 from llmevalrec_core.arrays import Floats, Groups, Ints, flat
 from llmevalrec_core.data.sample.headlines import SUBJECTS, headline
-from llmevalrec_core.data.tables import DAY, LOG_COLUMNS, NO_POOL, NO_POSITIONS, history_columns
+from llmevalrec_core.data.tables import DAY, NO_POSITIONS, as_log, history_columns
 from llmevalrec_core.randomness import generator
 
 START = datetime(2024, 3, 4, tzinfo=UTC)
@@ -50,7 +50,7 @@ class Site:
                 "history": self._histories.gather(users),
                 "candidates": slates.nest(self.articles["article_id"].gather(shown.ravel())),
             }
-        ).with_columns(*history_columns(pl.col("history")), NO_POSITIONS, *NO_POOL)
+        ).with_columns(*history_columns(pl.col("history")), NO_POSITIONS)
         return Sample(self, log, liking.ravel()).clicked()
 
     def liking(self, users: Ints, articles: Ints, age: Floats) -> Floats:
@@ -132,7 +132,7 @@ class Sample:
 
     def clicked(self, attention: Floats | float = 1.0) -> Sample:
         clicks = generator("clicks", self.site.seed).random(len(self.liking)) < self.probabilities(attention)
-        log = self.log.with_columns(clicked=self.slates.nest(clicks)).select(LOG_COLUMNS)
+        log = as_log(self.log.with_columns(clicked=self.slates.nest(clicks)))
         return Sample(self.site, log, self.liking)
 
     def displayed_by(self, scores: Floats, position_bias: float) -> Sample:
