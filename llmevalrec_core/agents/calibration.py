@@ -4,7 +4,6 @@ A conditional logit says which candidates of a slate draw the clicks, and a Pois
 clicks the slate gets. Both start from stated priors, and move away from them as far as the clicks justify.
 """
 
-from collections import Counter
 from typing import Self
 
 import numpy as np
@@ -54,7 +53,7 @@ class ClickModel(BaseModel):
 
     @classmethod
     def fit(cls, slates: Slates, signals: pl.DataFrame) -> Self:
-        priors = _priors(signals)
+        priors = priors_of(signals)
         prior = cls(weights={name: mean for name, (mean, _) in priors.items()})
         if not slates.log["clicked"].list.any().any():
             return prior
@@ -71,17 +70,15 @@ class ClickModel(BaseModel):
         return probabilities
 
     def _logits(self, slates: Slates, signals: pl.DataFrame) -> Floats:
-        logits: Floats = _sections(slates).replace_strict(self.sections, default=0.0).to_numpy().astype(np.float64)
+        logits: Floats = sections_of(slates).replace_strict(self.sections, default=0.0).to_numpy().astype(np.float64)
         for name, weight in self.weights.items():
             logits += weight * signals[name].to_numpy()
         return logits
 
     @classmethod
     def _fit_choice(cls, slates: Slates, signals: pl.DataFrame) -> Self:
-        priors, categories = _priors(signals), _sections(slates)
-        # The paper's baselines go by one signal alone.
-        common = Counter(categories.to_list()).most_common(MAX_SECTIONS if len(priors) > 1 else 0)
-        sections = [name for name, _ in common]
+        priors, categories = priors_of(signals), sections_of(slates)
+        sections = common_sections(categories, signals)
         x = np.column_stack(
             [
                 signals.select(*priors).to_numpy(),
@@ -135,7 +132,7 @@ def attention(log: pl.DataFrame) -> Floats:
     return -logs
 
 
-def _priors(signals: pl.DataFrame) -> dict[str, tuple[float, float]]:
+def priors_of(signals: pl.DataFrame) -> dict[str, tuple[float, float]]:
     priors = {name: PRIORS[name] for name in signals.columns if name in PRIORS}
     if "grade" not in priors:
         return priors
@@ -144,8 +141,14 @@ def _priors(signals: pl.DataFrame) -> dict[str, tuple[float, float]]:
     return priors | {name: (priors[name][0] / 3, priors[name][1] / 2) for name in derived}
 
 
-def _sections(slates: Slates) -> pl.Series:
+def sections_of(slates: Slates) -> pl.Series:
     return slates.catalogue.articles["category"].gather(slates.articles)
+
+
+def common_sections(sections: pl.Series, signals: pl.DataFrame) -> list[str]:
+    """Those that get a weight of their own. The paper's baselines go by one signal alone."""
+    counts = sections.value_counts().sort("count", sections.name, descending=True)
+    return counts[sections.name].head(MAX_SECTIONS if len(priors_of(signals)) > 1 else 0).to_list()
 
 
 def _prior_rate(slates: Slates) -> Floats:

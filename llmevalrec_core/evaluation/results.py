@@ -88,6 +88,13 @@ class ABTestSize(Section):
     days: int | None
 
 
+class Exploration(Section):
+    """Random slates in this share of so many impressions would settle a lift that lacks overlap."""
+
+    share: float
+    impressions: int
+
+
 class Comparison(Figure, Pair):
     """A challenger less the baseline. For the metric `ctr` it is the relative lift: 0.05 is 5% more clicks."""
 
@@ -99,6 +106,7 @@ class Comparison(Figure, Pair):
     unshown_share: float | None = None
     """The share of the challenger's slots that hold an article which the baseline did not show."""
     ab_test: ABTestSize | None = None
+    exploration: Exploration | None = None
 
 
 def deciding[C: Comparison](comparisons: Iterable[C]) -> list[C]:
