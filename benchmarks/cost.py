@@ -72,7 +72,7 @@ def steps(settings):
 
     with StandIn() as standin:
         os.environ["ANTHROPIC_BASE_URL"] = standin.url
-        summary = simulate(settings)
+        summary = simulate(settings).model_dump()
     dataset = read_dataset(settings, 0)
     visits = dataset.slates.group_by("user_id", DAY).agg(pl.col("history").first(), pl.col("candidates").explode())
     return {

@@ -18,7 +18,7 @@ from llmevalrec_core.arrays import flat
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import DAY
 from llmevalrec_core.evaluation.metrics import Clicks, Ranking
-from llmevalrec_core.llm.door import Door
+from llmevalrec_core.llm.model import Claude
 from llmevalrec_core.settings.readers import ReaderSettings
 from llmevalrec_core.users.profiles import profiled
 
@@ -33,11 +33,13 @@ def click_auc(slates, grades):
 
 
 def graded(log, stats, store):
-    door = Door(store, SETTINGS)
-    log = profiled(Slates(log, stats.catalogue), make_profiler(AgentSpec.of_profiler(SETTINGS), door))
+    claude = Claude(store, SETTINGS)
+    model = claude.model()
+    log = profiled(Slates(log, stats.catalogue), make_profiler(AgentSpec.of_profiler(SETTINGS), model))
     slates = Slates(log, stats.catalogue)
-    grades = make_agent(AgentSpec.of_agent(SETTINGS), stats, door).signals(slates)["grade"]
-    usage = door.usage
+    grades = make_agent(AgentSpec.of_agent(SETTINGS), stats, model).signals(slates)["grade"]
+    claude.close()
+    usage = claude.budget.usage(model.asked)
     return {
         "impressions": len(slates),
         "asked": usage.questions,

@@ -45,7 +45,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             summary = command.run(settings)
     except LLMEvalRecError as error:
         if isinstance(error, IncompleteRun):
-            show(error.summary)
+            show(error.summary.model_dump())
         stderr.print(f"llmevalrec: {error}", style="red", soft_wrap=True)
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt:

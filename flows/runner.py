@@ -1,33 +1,81 @@
-"""Where mapped tasks run: on threads or, with `--dask`, on a cluster."""
+"""What every flow shares: where its tasks run, and how it ends."""
 
 import gc
 import signal
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from typing import Any, Self
 
+from prefect import Flow, flow, get_run_logger
 from prefect.runtime import flow_run
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
+from rich.markup import escape
+from rich.progress import track
 
+from flows.terminal import stderr
 from llmevalrec_core.arrays import one_blas_thread
+from llmevalrec_core.errors import IncompleteRun, LLMEvalRecError
+from llmevalrec_core.evaluation.results import CostPlan, RankerSummary, Section, Summary
+from llmevalrec_core.pipeline.outputs import Result, check_out, output_of
+from llmevalrec_core.pipeline.runner import Runner
+from llmevalrec_core.pipeline.steps import Job, Outcome
 from llmevalrec_core.settings.base import RunSettings
+from tasks.publishing import publish
+from tasks.steps import map_tasks
 
 COLLECT_AFTER = 50_000
 """New objects. At Python's default, calls in flight grow old and set off full collections, a tenth of a run's time."""
 
 
-def task_runner() -> Any:
-    return SettingsRunner()
+def job_flow[**P, R](run_name: str | Callable[[], str]) -> Callable[[Callable[P, R]], Flow[P, R]]:
+    return flow(flow_run_name=run_name, task_runner=SettingsTaskRunner(), persist_result=False)
 
 
-def run_settings() -> RunSettings:
-    """Those of the running flow."""
-    settings = flow_run.parameters.get("settings")
-    return settings if isinstance(settings, RunSettings) else RunSettings()
+@contextmanager
+def prefect_runner(settings: RunSettings) -> Iterator[Runner]:
+    """Gives the pipeline Prefect's `map`."""
+    check_out(settings)
+    # Importing Polars makes Ctrl-C wait for the end of any wait, and that for a batch can last a day.
+    signal.siginterrupt(signal.SIGINT, True)
+    with ExitStack() as stack:
+        stack.enter_context(one_blas_thread())
+        stack.callback(gc.set_threshold, *gc.get_threshold())
+        gc.set_threshold(COLLECT_AFTER)
+        yield stack.enter_context(Runner(settings, _map_with_progress, _say))
 
 
-class SettingsRunner(TaskRunner[Any]):
-    """Prefect fixes a flow's runner where the flow is defined. This one leaves the choice to each run's settings."""
+def published(command: str, settings: RunSettings, result: Result | CostPlan) -> Section:
+    """The summary, once the result is out."""
+    if isinstance(result, CostPlan):
+        return result
+    publish(output := output_of(command, settings, result))
+    return complete(output.summary)
+
+
+def complete[S: Section](summary: S) -> S:
+    """Fails a run in which a ranker or a system did. The others' results are out by then."""
+    if isinstance(summary, Summary) and summary.errors:
+        causes = " ".join(f"{name}: {error}" for name, error in summary.errors.items())
+        raise IncompleteRun(
+            f"A {'ranker' if isinstance(summary, RankerSummary) else 'system'} failed. {causes}", summary
+        )
+    return summary
+
+
+def _map_with_progress(jobs: Sequence[Job]) -> Iterator[Outcome]:
+    title, is_shown = jobs[0].title.partition(", shard")[0], stderr.is_terminal
+    yield from track(map_tasks(jobs), escape(title), len(jobs), console=stderr, transient=True, disable=not is_shown)
+
+
+def _say(line: str) -> None:
+    """On the terminal, and in the run's log."""
+    stderr.print(line, style="dim", soft_wrap=True)
+    get_run_logger().info(line)
+
+
+class SettingsTaskRunner(TaskRunner[Any]):
+    """Threads or, with `--dask`, a cluster. Prefect itself fixes a flow's task runner where the flow is defined."""
 
     def __init__(self) -> None:
         super().__init__()  # type: ignore[no-untyped-call]
@@ -37,16 +85,10 @@ class SettingsRunner(TaskRunner[Any]):
         return type(self)()
 
     def submit(self, task: Any, parameters: dict[str, Any], wait_for: Any = None, dependencies: Any = None) -> Any:
-        return self._chosen.submit(task, parameters, wait_for, dependencies)
-
-    def __enter__(self) -> Self:
-        super().__enter__()
-        # Importing Polars makes Ctrl-C wait for the end of any wait, and that for a batch can last a day.
-        signal.siginterrupt(signal.SIGINT, True)
-        self._stack.enter_context(one_blas_thread())
-        self._stack.callback(gc.set_threshold, *gc.get_threshold())
-        gc.set_threshold(COLLECT_AFTER)
-        return self
+        try:
+            return self._chosen.submit(task, parameters, wait_for, dependencies)
+        except OSError as error:
+            raise LLMEvalRecError(f"Cannot reach the Dask scheduler: {error}") from error
 
     def __exit__(self, *failure: Any) -> None:
         self._stack.__exit__(*failure)
@@ -54,9 +96,9 @@ class SettingsRunner(TaskRunner[Any]):
 
     @cached_property
     def _chosen(self) -> Any:
-        settings = run_settings()
+        settings: RunSettings = flow_run.parameters["settings"]
         if settings.dask:
-            from flows.cluster import ClusterRunner  # Dask is an extra.
+            from prefect_dask.task_runners import DaskTaskRunner  # It is an extra.
 
-            return self._stack.enter_context(ClusterRunner(settings.dask, settings.tasks_at_once))
+            return self._stack.enter_context(DaskTaskRunner(address=settings.dask))
         return self._stack.enter_context(ThreadPoolTaskRunner(settings.tasks_at_once))

@@ -19,6 +19,10 @@ class StoreError(LLMEvalRecError):
     """The store cannot be read or written."""
 
 
+class StoreOutage(StoreError):
+    """The store is out of reach, or a transfer broke off. It may be back in a moment."""
+
+
 class RankerError(LLMEvalRecError):
     """One ranker gave no usable scores. The others' results stand."""
 
@@ -26,7 +30,7 @@ class RankerError(LLMEvalRecError):
 class IncompleteRun(LLMEvalRecError):
     """Part of a run failed. What did not is in `summary`, and has been written."""
 
-    def __init__(self, message: str, summary: dict[str, Any]) -> None:
+    def __init__(self, message: str, summary: Any) -> None:
         super().__init__(message, summary)
         self.summary = summary
 

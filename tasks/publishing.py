@@ -1,18 +1,26 @@
-"""Writing a run's results where people look for them."""
+"""Putting a run's results where people look for them."""
+
+from typing import cast
 
 from prefect.artifacts import create_markdown_artifact
+from prefect.events import emit_event
+from prefect.events.worker import EventsWorker
+from prefect.utilities.annotations import quote
 
-from llmevalrec_core.evaluation.results import Summary
-from llmevalrec_core.report.markdown import markdown
-from llmevalrec_core.report.outputs import write_out
-from llmevalrec_core.settings.base import RunSettings
-from llmevalrec_core.store.housekeeping import record_run
+from llmevalrec_core.pipeline.outputs import Output
+from tasks.steps import as_task
 
 
-def publish(
-    command: str, settings: RunSettings, summary: Summary, files: dict[str, bytes], report: str | None = None
-) -> None:
-    """To `--out`, the store's list of runs, and the Prefect UI. Every flow ends with this, in a task of its own."""
-    write_out(settings.out, summary, files)
-    record_run(command, settings, summary.model_dump())
-    create_markdown_artifact(markdown(summary, report), key=command, description=f"The outcome of {command}")
+def publish(output: Output) -> None:
+    """To `--out`, the store's list of runs, and the Prefect UI."""
+    # Quoted, or Prefect would look for futures in all that it holds.
+    as_task(_publish, "publish", "Publish the report")(cast(Output, quote(output)))
+
+
+def _publish(output: Output) -> None:
+    output.write()
+    create_markdown_artifact(output.markdown(), key=output.command, description=f"The outcome of {output.command}")
+    for alert in output.alerts:
+        emit_event(alert.name, {"prefect.resource.id": alert.resource}, payload=alert.payload)
+    if output.alerts:  # The night is not done with them until the server has them.
+        EventsWorker.instance().wait_until_empty()

@@ -12,10 +12,11 @@ from llmevalrec_core.settings.simulate import ABTestSettings
 
 def run(settings: ABTestSettings) -> dict[str, Any]:
     from flows.abtest import abtest
-    from tasks.inputs import checked_dataset
+    from llmevalrec_core.pipeline.inputs import checked_dataset
+    from llmevalrec_core.pipeline.runner import Runner
 
-    checked_dataset(settings)  # Bad input need not wait for a Prefect server.
-    return abtest(settings)
+    checked_dataset(Runner(settings), settings)  # Bad input need not wait for a Prefect server.
+    return abtest(settings).model_dump()
 
 
 def show(summary: dict[str, Any]) -> None:

@@ -11,7 +11,7 @@ from llmevalrec_core.settings.nights import BackfillSettings
 def run(settings: BackfillSettings) -> dict[str, Any]:
     from flows.backfill import backfill
 
-    return backfill(settings)
+    return backfill(settings).model_dump()
 
 
 def show(summary: dict[str, Any]) -> None:

@@ -36,7 +36,7 @@ def run(settings: DemoSettings) -> dict[str, Any]:
             ],
             note="The site, its headlines, its readers and its real clicks are all made up.",
         )
-    )
+    ).model_dump()
 
 
 COMMAND = Command("", DemoSettings, run, show_rankers)

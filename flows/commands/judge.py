@@ -9,10 +9,11 @@ from llmevalrec_core.settings.dialogues import JudgeSettings
 
 def run(settings: JudgeSettings) -> dict[str, Any]:
     from flows.judge import judge
-    from tasks.judging import checked_dialogues
+    from llmevalrec_core.pipeline.dialogues import checked_dialogues
+    from llmevalrec_core.pipeline.runner import Runner
 
-    checked_dialogues(settings)  # Bad input need not wait for a Prefect server.
-    return judge(settings)
+    checked_dialogues(Runner(settings), settings)  # Bad input need not wait for a Prefect server.
+    return judge(settings).model_dump()
 
 
 COMMAND = Command("--dialogues P", JudgeSettings, run, show_systems)

@@ -10,7 +10,7 @@ from llmevalrec_core.settings.nights import NightlySettings
 def run(settings: NightlySettings) -> dict[str, Any]:
     from flows.nightly import nightly
 
-    return nightly(settings)
+    return nightly(settings).model_dump()
 
 
 def show(summary: dict[str, Any]) -> None:

@@ -10,10 +10,11 @@ from llmevalrec_core.settings.optimize import OptimizeSettings
 
 def run(settings: OptimizeSettings) -> dict[str, Any]:
     from flows.optimize import optimize
-    from tasks.gues import checked_cases
+    from llmevalrec_core.pipeline.optimize import checked_cases
+    from llmevalrec_core.pipeline.runner import Runner
 
-    checked_cases(settings)  # Bad input need not wait for a Prefect server.
-    return optimize(settings)
+    checked_cases(Runner(settings), settings)  # Bad input need not wait for a Prefect server.
+    return optimize(settings).model_dump()
 
 
 def show(summary: dict[str, Any]) -> None:

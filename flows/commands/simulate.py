@@ -9,10 +9,11 @@ from llmevalrec_core.settings.simulate import SimulateSettings
 
 def run(settings: SimulateSettings) -> dict[str, Any]:
     from flows.simulate import simulate
-    from tasks.inputs import checked_dataset
+    from llmevalrec_core.pipeline.inputs import checked_dataset
+    from llmevalrec_core.pipeline.runner import Runner
 
-    checked_dataset(settings)  # Bad input need not wait for a Prefect server.
-    return simulate(settings)
+    checked_dataset(Runner(settings), settings)  # Bad input need not wait for a Prefect server.
+    return simulate(settings).model_dump()
 
 
 COMMAND = Command("--news P [--clicks P] [--impressions P] --ranker R...", SimulateSettings, run, show_rankers)

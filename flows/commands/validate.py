@@ -13,10 +13,11 @@ from llmevalrec_core.settings.simulate import ValidateSettings
 
 def run(settings: ValidateSettings) -> dict[str, Any]:
     from flows.validate import validate
-    from tasks.validation import checked_hidden_dataset
+    from llmevalrec_core.pipeline.inputs import checked_hidden_dataset
+    from llmevalrec_core.pipeline.runner import Runner
 
-    checked_hidden_dataset(settings)  # Bad input need not wait for a Prefect server.
-    return validate(settings)
+    checked_hidden_dataset(Runner(settings), settings)  # Bad input need not wait for a Prefect server.
+    return validate(settings).model_dump()
 
 
 def show(summary: dict[str, Any]) -> None:

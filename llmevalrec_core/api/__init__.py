@@ -4,21 +4,32 @@ Options are the command line's, with underscores. `news`, `clicks`, `impressions
 polars frames. `ranker` is a list as on the command line, or a dict whose values may also be objects or functions.
 """
 
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from llmevalrec_core.api.arguments import Rankers, settled
-from llmevalrec_core.api.jobs import compare_arms, compare_rankers
-from llmevalrec_core.api.readers import LocalReaders
 from llmevalrec_core.api.results import Results
 from llmevalrec_core.data.articles import articles_for
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.histories import with_histories
-from llmevalrec_core.data.logs import read_clicks
-from llmevalrec_core.data.predictions import read_predictions
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import article_ids, clicks_of
-from llmevalrec_core.evaluation.score import score_log
+from llmevalrec_core.errors import InputError
+from llmevalrec_core.evaluation.arms import all_clicks
+from llmevalrec_core.evaluation.results import CostPlan
+from llmevalrec_core.pipeline.abtest import abtest as run_abtest
+from llmevalrec_core.pipeline.runner import Runner, thread_map
+from llmevalrec_core.pipeline.score import score as run_score
+from llmevalrec_core.pipeline.simulate import simulate as run_simulate
 from llmevalrec_core.rankers.contract import check_contract
+from llmevalrec_core.rankers.scoring import is_file
+from llmevalrec_core.report.outputs import clicks_table
+from llmevalrec_core.settings.base import RunSettings
+from llmevalrec_core.settings.rankers import ScoreSettings
 from llmevalrec_core.settings.simulate import ABTestSettings, SimulateSettings
 from llmevalrec_core.simulation.dataset import read_inputs
 from llmevalrec_core.store import open_store
@@ -29,23 +40,26 @@ __all__ = ["Results", "Slates", "abtest", "check_contract", "read_slates", "scor
 
 def simulate(*, ranker: Rankers, **options: Any) -> Results:
     """Simulates readers, and says which rankers beat the first."""
-    with settled(SimulateSettings, ranker, options) as (settings, lineup):
-        return compare_rankers(LocalReaders.of(settings), lineup, settings)
+    with settled(SimulateSettings, ranker, options) as (settings, objects), _local_runner(settings) as run:
+        result = run_simulate(run, settings, objects)
+        assert not isinstance(result, CostPlan)
+        return Results(result.summary.model_dump(), clicks_table(result.log))
 
 
 def abtest(*, ranker: Rankers, **options: Any) -> Results:
     """Lets each ranker serve its own slates to a copy of the same readers."""
-    with settled(ABTestSettings, ranker, options) as (settings, lineup):
-        return compare_arms(LocalReaders.of(settings), lineup, settings)
+    with settled(ABTestSettings, ranker, options) as (settings, objects), _local_runner(settings) as run:
+        result = run_abtest(run, settings, objects)
+        assert not isinstance(result, CostPlan)
+        return Results(result.summary.model_dump(), all_clicks(result.arms))
 
 
 def score(*, clicks: Any, ranker: Rankers, **options: Any) -> Results:
     """Measures predictions, as files or frames, on a labelled log. Nothing is simulated."""
-    with settled(SimulateSettings, ranker, options | {"clicks": clicks, "news": ""}) as (settings, lineup):
-        lineup.require_files()
-        log = read_clicks(str(settings.clicks), settings, histories=False)
-        scores = {spec.name: read_predictions(spec.source, settings).scores(log, whole=True) for spec in lineup.specs}
-        return Results(score_log(log, scores, settings.metric, settings.seed).model_dump())
+    with settled(SimulateSettings, ranker, options | {"clicks": clicks, "news": ""}) as (settings, _):
+        if others := [spec.name for spec in settings.rankers if not is_file(spec)]:
+            raise InputError(f"`score` takes predictions as files or frames, and {others[0]} is neither.")
+        return Results(run_score(ScoreSettings.within(settings)).model_dump())
 
 
 def read_slates(*, news: Any, clicks: Any, **options: Any) -> Slates:
@@ -55,3 +69,14 @@ def read_slates(*, news: Any, clicks: Any, **options: Any) -> Slates:
         log = with_histories(log, clicks_of(log))
         used = articles_for(article_ids(log), articles)
         return Slates(log, Catalogue(annotate(used, settings.embedder, open_store(settings.store))))
+
+
+@contextmanager
+def _local_runner(settings: RunSettings) -> Iterator[Runner]:
+    """Gives the pipeline a `map` on threads. The steps' results last only as long as the call."""
+    with (
+        TemporaryDirectory() as results,
+        ThreadPoolExecutor(settings.tasks_at_once) as pool,
+        Runner(settings, partial(thread_map, pool=pool), results=results) as run,
+    ):
+        yield run

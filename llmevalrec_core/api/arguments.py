@@ -2,8 +2,7 @@
 
 import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -13,9 +12,6 @@ from pydantic import ValidationError
 
 from llmevalrec_core.arrays import one_blas_thread
 from llmevalrec_core.errors import InputError
-from llmevalrec_core.rankers.builtin import RankerFactory
-from llmevalrec_core.rankers.scoring import is_file, open_object, open_ranker
-from llmevalrec_core.settings.rankers import RankerSpec
 from llmevalrec_core.settings.simulate import ABTestSettings, SimulateSettings
 
 type Rankers = Sequence[str] | Mapping[str, Any]
@@ -25,28 +21,11 @@ STAND_IN = "random"
 """The source under which an object passes the checks that are made on settings."""
 
 
-@dataclass(frozen=True)
-class Lineup:
-    specs: list[RankerSpec]
-    objects: Mapping[str, Any]
-    store: str
-    seed: int
-
-    def open_ranker(self, spec: RankerSpec) -> AbstractContextManager[RankerFactory]:
-        if spec.name in self.objects:
-            return open_object(self.objects[spec.name])
-        return open_ranker(spec, self.store, self.seed)
-
-    def require_files(self) -> None:
-        if others := [spec.name for spec in self.specs if not is_file(spec)]:
-            raise InputError(f"`score` takes predictions as files or frames, and {others[0]} is neither.")
-
-
 @contextmanager
 def settled[S: (SimulateSettings, ABTestSettings)](
     model: type[S], ranker: Rankers, options: Mapping[str, Any]
-) -> Iterator[tuple[S, Lineup]]:
-    """Frames go through files, and so through the same checks."""
+) -> Iterator[tuple[S, dict[str, Any]]]:
+    """The settings, and the rankers that are objects. Frames go through files, and so through the same checks."""
     if unusable := sorted(COMMAND_LINE_ONLY.intersection(options)):
         raise InputError(f"`{unusable[0]}` is an option of the command line only.")
     with TemporaryDirectory() as folder, one_blas_thread():
@@ -57,8 +36,7 @@ def settled[S: (SimulateSettings, ABTestSettings)](
             ranker = [f"{name}={STAND_IN if name in objects else own}" for name, own in given.items()]
         else:
             objects = {}
-        settings = _validated(model, values | {"ranker": ranker})
-        yield settings, Lineup(settings.rankers, objects, settings.store, settings.seed)
+        yield _validated(model, values | {"ranker": ranker}), objects
 
 
 def _as_name(key: object) -> str:

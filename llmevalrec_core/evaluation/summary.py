@@ -118,11 +118,10 @@ def describe_run(
     dataset: Dataset, llm: Usage, note: str | None, server: str | None = None, *, agent: str, prompt: str | None = None
 ) -> Run:
     """`note` is the user's own, and `server` the ranker that made the slates."""
-    facts = dataset.facts()
     run = Run(
-        protocol="served" if server else facts["protocol"],
-        days=facts["days"],
-        users=facts["users"],
+        protocol="served" if server else "logged" if dataset.is_logged else "random",
+        days=[str(day) for day in dataset.days],
+        users=dataset.slates["user_id"].n_unique(),
         notes=[*filter(None, [note, *dataset.notes, server and f"{server} served the slates."])],
         agent=agent,
         llm=llm,

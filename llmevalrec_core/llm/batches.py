@@ -5,8 +5,7 @@ import json
 import threading
 import time
 import uuid
-from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from itertools import count
@@ -18,6 +17,7 @@ from anyio.from_thread import start_blocking_portal
 
 from llmevalrec_core.errors import LLMEvalRecError, ModelError
 from llmevalrec_core.llm import client
+from llmevalrec_core.llm.budget import Budget
 from llmevalrec_core.llm.replies import Reply, ReplyCache
 from llmevalrec_core.llm.requests import Request
 from llmevalrec_core.settings.llm import LLMSettings
@@ -50,20 +50,13 @@ class Record:
 
 
 class Batches:
-    def __init__(self, store: str, settings: LLMSettings) -> None:
-        self._store, self._cache = open_store(store), ReplyCache(store)
+    def __init__(self, store: str, settings: LLMSettings, budget: Budget) -> None:
+        self._store, self._cache, self._budget = open_store(store), ReplyCache(store), budget
         self._settings = settings.model_copy(update={"batch": True})
 
-    def answer(self, payers: Mapping[str, str], requests: Sequence[Request], money: float) -> list[Reply] | None:
-        """Puts replies in the cache, each on the account of its key's payer, or returns None if `money` covers none.
-
-        Requests that errored, expired or were beyond the money are left for the caller to bring again.
-        """
-        # Another task or run may have been answered since the request was handed back.
-        cached = Counter(reply.request for reply in self._cache.find(payers))
-        if not (requests := [request for request in requests if cached[request.key] <= request.heard]):
-            return []
-        return self._connected(partial(self._answer, payers, requests, money))
+    def answer(self, requests: Sequence[Request]) -> None:
+        """Puts replies in the cache. Requests that errored, expired or were beyond the money are left unanswered."""
+        self._connected(partial(self._answer, requests))
 
     def pick_up(self, keys: Collection[str]) -> None:
         """For a live run: puts in the cache what ended batches hold of these requests. It waits for none."""
@@ -83,24 +76,24 @@ class Batches:
     async def _pick_up(self, records: Sequence[Record]) -> None:
         for record in records:
             if await _retrying(partial(self._is_placed, record)) and await self._has_ended(record):
-                await self._keep(record, {})
+                await self._keep(record, payer="")
 
-    async def _answer(self, payers: Mapping[str, str], requests: Sequence[Request], money: float) -> list[Reply] | None:
+    async def _answer(self, requests: Sequence[Request]) -> None:
         for _ in range(FRUITLESS_ROUNDS):
-            if not (records := await self._place(requests, money)):
-                return None
-            if replies := [reply for record in records for reply in await self._collect(record, payers)]:
-                return replies
+            if not (records := await self._place(requests)):
+                raise self._budget.exhausted()
+            if [reply for record in records for reply in await self._collect(record)]:
+                return
         raise ModelError(f"{FRUITLESS_ROUNDS} batches in a row came back with every request errored or expired.")
 
-    async def _place(self, requests: Sequence[Request], money: float) -> list[Record]:
+    async def _place(self, requests: Sequence[Request]) -> list[Record]:
         """The batches that hold these requests: those submitted earlier, or else new ones."""
         wanted = {request.key: request for request in requests}
         records = self._holding(wanted)
         # What they cost is known only once they are in, so nothing more is submitted until then.
         if earlier := [record for record in records if await _retrying(partial(self._is_placed, record))]:
             return earlier
-        return [await self._submit(part) for part in self._parts(list(wanted.values()), money)]
+        return [await self._submit(part) for part in self._parts(list(wanted.values()), self._budget.left)]
 
     def _parts(self, requests: Sequence[Request], money: float) -> Iterator[list[Request]]:
         """As many of the requests as the money covers, cut to the API's limits."""
@@ -157,11 +150,12 @@ class Batches:
                 return batch
         return None
 
-    async def _collect(self, record: Record, payers: Mapping[str, str]) -> list[Reply]:
+    async def _collect(self, record: Record) -> list[Reply]:
         pause = 0.1
         while not await self._has_ended(record):
             await asyncio.sleep(pause := min(pause * 1.5, 60))
-        replies, problems = await self._keep(record, payers)
+        replies, problems = await self._keep(record, self._budget.payer)
+        self._budget.pay(replies)
         if problems:
             cause = problems[0].rstrip(".")
             raise ModelError(f"Batch {record.batch} failed: {cause}. Its {len(replies):,} replies are kept.")
@@ -170,7 +164,7 @@ class Batches:
     async def _has_ended(self, record: Record) -> bool:
         return (await _retrying(lambda: self._api.retrieve(str(record.batch)))).processing_status == "ended"
 
-    async def _keep(self, record: Record, payers: Mapping[str, str]) -> tuple[list[Reply], list[str]]:
+    async def _keep(self, record: Record, payer: str) -> tuple[list[Reply], list[str]]:
         """Caches an ended batch's replies. Returns them, and the errors that will not pass by themselves."""
 
         async def download() -> list[MessageBatchIndividualResponse]:
@@ -179,7 +173,7 @@ class Batches:
 
         replies, problems = [], []
         for entry in await _retrying(download):
-            key, result, payer = entry.custom_id, entry.result, payers.get(entry.custom_id, "")
+            key, result = entry.custom_id, entry.result
             if result.type == "succeeded":
                 replies.append(Reply.of(result.message.to_dict(), key, record.models[key], payer, self._settings))
             elif result.type == "canceled":

@@ -56,6 +56,12 @@ def is_crowding(error: Exception) -> bool:
     return isinstance(error, anthropic.APIStatusError) and error.status_code in (429, 503, 529)
 
 
+def may_be_billed(error: Exception) -> bool:
+    """Whether the request may have reached the model, although no reply came."""
+    never_sent = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
+    return isinstance(error, anthropic.APIConnectionError | httpx2.TransportError) and not never_sent
+
+
 def is_about_one_request(message: str) -> bool:
     """Whether a rejection is the fault of that request's text, so that the others can go on."""
     return bool(re.search(r"is too long|request_too_large|content filtering", message))

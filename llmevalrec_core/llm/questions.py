@@ -2,9 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol, TypeVar
-
-T = TypeVar("T")
+from typing import Any, Protocol
 
 
 @dataclass(frozen=True)
@@ -22,7 +20,7 @@ class Question[T]:
 
 
 class Model(Protocol):
-    def ask(self, questions: Sequence[Question[T]]) -> list[T | None]:
+    def ask[T](self, questions: Sequence[Question[T]]) -> list[T | None]:
         """The answers, in order. One that failed is None, and must be left out, never given a default."""
 
 

@@ -19,7 +19,7 @@ class Reply:
     request: str
     """The key of the request."""
     payer: str
-    """The task, of one run, whose account it goes on."""
+    """The run that paid for it."""
     stop_reason: str
     text: str = ""
     input_tokens: int = 0
@@ -42,7 +42,7 @@ class Reply:
 
 
 class ReplyCache:
-    """Holds bad replies too, for the account. The door checks every reply that it takes from here."""
+    """Holds bad replies too, so that a run can tell how often it has tried. Each is checked as it is taken out."""
 
     def __init__(self, store: str) -> None:
         self._segments = Segments(open_store(store), "replies")

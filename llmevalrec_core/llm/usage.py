@@ -28,3 +28,7 @@ class Usage:
         return type(self)(
             cached=self.questions - self.failed, failed=self.failed, questions=self.questions, excused=self.excused
         )
+
+    def paid(self) -> Self:
+        """Without the count of questions."""
+        return type(self)(self.calls, 0, 0, self.input_tokens, self.output_tokens, self.cost_usd)

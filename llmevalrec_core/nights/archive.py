@@ -16,7 +16,7 @@ from llmevalrec_core.nights.dumps import Dump, Dumps, dated
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.simulation.dataset import traffic_of
 from llmevalrec_core.store import open_store
-from llmevalrec_core.store.results import FORMAT, Ref, Result, digest, parquet, stored
+from llmevalrec_core.store.results import FORMAT, Ref, digest, parquet, stored
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ class DailyLog:
     def on(self, day: date, table: str = "log") -> pl.DataFrame:
         """The day's rows of the `log`, of its `traffic` or of its `ids`."""
         path, parsed = dated(self.dumps.pattern, day), self._parsed(day)
-        days = parsed.facts["days"]
+        days = parsed.part("days")
         if str(day) not in days:
             raise InputError(
                 f"{path}: no impression falls on {day} in {self.layout.timezone}; they run from {min(days)} to "
@@ -90,11 +90,12 @@ class DailyLog:
             )
         if self.dumps.are_daily and table == "log" and (strays := sum(days.values()) - days[str(day)]):
             self.notes.append(f"{strays:,} impressions of {path} fall on other days, and are left out.")
-        return parsed.table(table).filter(DAY.eq(day))
+        rows: pl.DataFrame = parsed.part(table)
+        return rows.filter(DAY.eq(day))
 
     def has(self, day: date) -> bool:
         try:
-            return bool(self.dumps.files(day)) and str(day) in self._parsed(day).facts["days"]
+            return bool(self.dumps.files(day)) and str(day) in self._parsed(day).part("days")
         except InputError as error:
             self.notes.append(f"An earlier dump is left out. {error}")
             return False
@@ -102,7 +103,7 @@ class DailyLog:
     def window(self, day: date, size: int, skipped: Collection[date] = ()) -> pl.DataFrame:
         """The last `size` days that have rows, strictly before `day`."""
         yesterday = day - timedelta(1)
-        held = self.dumps.until(yesterday) if self.dumps.are_daily else self._parsed(day).facts["days"]
+        held = self.dumps.until(yesterday) if self.dumps.are_daily else self._parsed(day).part("days")
         earlier = sorted(own for own in map(date.fromisoformat, map(str, held)) if own < day and own not in skipped)
         if not earlier:
             self.notes.append(f"{self.dumps.pattern} has no real clicks before {day}.")
@@ -110,19 +111,27 @@ class DailyLog:
             self.notes.append(f"The latest real clicks are from {earlier[-1]}.")
         return pl.concat([self.on(own) for own in earlier[-size:]] or [empty_log(self.layout.timezone)])
 
-    def _parsed(self, day: date) -> Ref:
+    def _parsed(self, day: date) -> Ref[ParsedLog]:
         if (dump := self.dumps.on(day)) is None:
             raise InputError(f"{dated(self.dumps.pattern, day)} is missing.")
-        return parse_log(self.store, dump, self._histories.on(day), self.layout, self.labelled)
+        return stored(self.store, parse_log, dump, self._histories.on(day), self.layout, self.labelled)
 
     @cached_property
     def _histories(self) -> Dumps:
         return Dumps(history_path(self.dumps.pattern))
 
 
-@stored
-def parse_log(store: str, dump: Dump, histories: Dump | None, layout: Layout, labelled: bool) -> Result:
+@dataclass(frozen=True)
+class ParsedLog:
+    log: pl.DataFrame
+    traffic: pl.DataFrame
+    ids: pl.DataFrame
+    days: dict[str, int]
+    """The impressions of each."""
+
+
+def parse_log(dump: Dump, histories: Dump | None, layout: Layout, labelled: bool) -> ParsedLog:
     """`histories` is EB-NeRD's file, which is read along with the dump."""
     log = (read_clicks if labelled else read_log)(dump.path, layout)
-    days = {str(day): count for day, count in log.group_by(DAY).len().iter_rows()}
-    return Result({"log": log, "traffic": traffic_of(log), "ids": log.select(IMPRESSION)}, {"days": days})
+    days = {str(day): count for day, count in log.group_by(DAY).len().sort("day").iter_rows()}
+    return ParsedLog(log, traffic_of(log), log.select(IMPRESSION), days)

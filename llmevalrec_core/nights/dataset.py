@@ -1,7 +1,6 @@
 """The dataset of one night, which holds nothing from later days and only the articles that it needs."""
 
-import hashlib
-from collections.abc import Collection, Mapping
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
@@ -16,7 +15,6 @@ from llmevalrec_core.nights.dumps import Dumps, dated
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.nights import NightSettings
 from llmevalrec_core.simulation.dataset import Dataset, check_articles, logged_dataset, random_dataset, traffic_of
-from llmevalrec_core.store.results import Ref, Result, digest, stored
 
 LOOK_BACK = 2
 """Days of traffic before an impression that its articles' age and exposure draw on."""
@@ -90,17 +88,3 @@ class NightInputs:
     @cached_property
     def _notes(self) -> list[str]:
         return []
-
-
-def keep_dataset(store: str, dataset: Dataset) -> Ref:
-    """Under a key made from its rows alone, so that other changes to the dumps cost nothing further on."""
-    return night_dataset(store, content_of(dataset.tables()), dataset.facts(), dataset=dataset)
-
-
-@stored
-def night_dataset(store: str, content: str, facts: object, *, dataset: Dataset) -> Result:
-    return Result(dataset.tables(), dataset.facts())
-
-
-def content_of(tables: Mapping[str, pl.DataFrame]) -> str:
-    return digest({name: hashlib.sha256(rows.hash_rows().to_numpy().data).hexdigest() for name, rows in tables.items()})

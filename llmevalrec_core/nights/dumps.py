@@ -137,7 +137,7 @@ class Arrivals:
 
 
 def once_whole[T](
-    settings: NightSettings, day: date, minutes: float, read: Callable[[], T], say: Callable[[str], None]
+    settings: NightSettings, day: date, minutes: float, read: Callable[[], T], say: Callable[[str], object]
 ) -> T:
     """Calls `read` when the day's dumps are there and at rest, and again whenever one that it failed on changes."""
     deadline, tried, cause, said = time.monotonic() + 60 * minutes, "", "", ""

@@ -1,51 +1,48 @@
 """What simulated readers carry from one night to the next."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import polars as pl
 
 from llmevalrec_core.data.slates import RECENT
 from llmevalrec_core.data.tables import article_ids
-from llmevalrec_core.nights.dataset import content_of
 from llmevalrec_core.simulation.dataset import Dataset
-from llmevalrec_core.store import open_store
-from llmevalrec_core.store.results import FORMAT, Ref, parquet
-from llmevalrec_core.users.memory import memory_after
+from llmevalrec_core.store.results import FORMAT, Ref, keep
+from llmevalrec_core.users.memory import remembering, simulated_clicks
 
-TABLES = ["memory", "readers", "articles"]
 FORGOTTEN_AFTER = 60
 """Days. With it, and with only a reader's recent clicks kept, the memory stops growing."""
 
 
-def keep_memory(store: str, dataset: Dataset, simulated: pl.DataFrame, before: Ref | None) -> str:
-    """Stores the readers' state after a night, and returns its key."""
-    clicks = memory_after(simulated, before)
-    time = pl.col("time")
+@dataclass(frozen=True)
+class Memory:
+    memory: pl.DataFrame
+    """The readers' simulated clicks."""
+    readers: pl.DataFrame
+    """The histories that they began with."""
+    articles: pl.DataFrame
+
+
+def keep_memory(store: str, dataset: Dataset, simulated: pl.DataFrame, before: Memory | None) -> Ref[Memory]:
+    """Stores the readers' state after a night. `dataset` is the night's own, before `recalling`."""
+    clicks, time = pl.concat([*([before.memory] if before else []), simulated_clicks(simulated)]), pl.col("time")
     clicks = clicks.sort("user_id", "time", maintain_order=True).filter(
         pl.int_range(pl.len(), 0, -1).over("user_id") <= RECENT, time > time.max() - pl.duration(days=FORGOTTEN_AFTER)
     )
     # Logged slates come with their own histories. On random ones, a reader keeps the one that they began with.
     readers = dataset.slates.select("user_id", "history", "history_length").filter(not dataset.is_logged)
+    readers = readers.update(before.readers, on="user_id") if before else readers
     ids = pl.concat([clicks["article_id"], article_ids(readers)])
-    known = pl.concat([dataset.articles, *([before.table("articles")] if before else [])])
+    known = pl.concat([dataset.articles, *([before.articles] if before else [])])
     articles = known.filter(pl.col("article_id").is_in(ids.implode())).unique("article_id", keep="first")
-    tables = dict(zip(TABLES, [clicks, readers, articles.sort("article_id")], strict=True))
-    key = f"readers/v{FORMAT}/{content_of(tables)}"
-    for name, table in tables.items():
-        open_store(store).put(f"{key}/{name}.parquet", parquet(table))
-    return key
+    return keep(store, f"readers/v{FORMAT}", Memory(clicks, readers, articles.sort("article_id")), Memory)
 
 
-def memory_at(store: str, key: str) -> Ref | None:
-    """None once it has been pruned."""
-    return Ref(store, key, {}, fresh=False) if len(open_store(store).listing(key)) == len(TABLES) else None
-
-
-def recalling(dataset: Dataset, memory: Ref) -> Dataset:
+def recalling(dataset: Dataset, memory: Memory) -> Dataset:
     """The dataset with its readers as they were, and with the articles that they remember."""
-    slates = dataset.slates.update(memory.table("readers"), on="user_id")
-    clicks = memory.table("memory").join(slates.filter("remembers"), on="user_id", how="semi")
+    slates = dataset.slates.update(memory.readers, on="user_id")
+    clicks = memory.memory.join(slates.filter("remembers"), on="user_id", how="semi")
     ids = pl.concat([clicks["article_id"], article_ids(slates)])
-    recalled = memory.table("articles").filter(pl.col("article_id").is_in(ids.implode()))
+    recalled = memory.articles.filter(pl.col("article_id").is_in(ids.implode()))
     articles = pl.concat([dataset.articles, recalled]).unique("article_id", keep="first").sort("article_id")
-    return replace(dataset, slates=slates, articles=articles)
+    return replace(dataset, slates=remembering(slates, memory.memory), articles=articles)

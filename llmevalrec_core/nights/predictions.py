@@ -5,16 +5,16 @@ from datetime import date
 import numpy as np
 import polars as pl
 
-from llmevalrec_core.arrays import Groups, flat
+from llmevalrec_core.arrays import Floats, Groups, flat
 from llmevalrec_core.data.predictions import read_predictions
 from llmevalrec_core.data.tables import DAY, IMPRESSION
-from llmevalrec_core.nights.dataset import NightInputs, content_of
+from llmevalrec_core.nights.dataset import NightInputs
 from llmevalrec_core.nights.dumps import Dump, Dumps
 from llmevalrec_core.settings.inputs import Layout
-from llmevalrec_core.store.results import Ref, Result, stored
+from llmevalrec_core.store.results import Ref, stored
 
 
-def daily_scores(inputs: NightInputs, pattern: str, slates: pl.DataFrame) -> list[Ref]:
+def daily_scores(inputs: NightInputs, pattern: str, slates: pl.DataFrame) -> list[Ref[pl.DataFrame]]:
     """Of the night's slates, which must all have theirs, and of the real log as far as the files cover it."""
     store, layout, files = inputs.settings.store, Layout.within(inputs.settings), Dumps(pattern)
     logs = {day: _unambiguous(log, inputs, day) for (day,), log in inputs.real.group_by(DAY, maintain_order=True)}
@@ -22,23 +22,22 @@ def daily_scores(inputs: NightInputs, pattern: str, slates: pl.DataFrame) -> lis
     for day, log in {**logs, inputs.day: slates}.items():
         if dump := files.on(day):
             log = log.select(*IMPRESSION, "candidates")
-            found.append(day_scores(store, dump, layout, content_of({"log": log}), day == inputs.day, log=log))
+            found.append(stored(store, day_scores, dump, layout, log, whole=day == inputs.day))
     return found
 
 
-@stored
-def day_scores(store: str, dump: Dump, layout: Layout, content: str, whole: bool, *, log: pl.DataFrame) -> Result:
+def day_scores(dump: Dump, layout: Layout, log: pl.DataFrame, *, whole: bool) -> pl.DataFrame:
     scores = read_predictions(dump.path, layout).scores(log, whole=whole)
-    return Result({"scores": log.select(IMPRESSION).with_columns(score=Groups.of(log["candidates"]).nest(scores))})
+    return log.select(IMPRESSION).with_columns(score=Groups.of(log["candidates"]).nest(scores))
 
 
-def aligned(log: pl.DataFrame, scores: pl.DataFrame) -> pl.DataFrame:
-    """A `score` per candidate of `log`; NaN in the impressions that `scores` lacks."""
+def aligned(log: pl.DataFrame, scores: pl.DataFrame) -> Floats:
+    """A score per candidate of `log`; NaN in the impressions that `scores` lacks."""
     found = log.select(IMPRESSION).join(scores, on=IMPRESSION, how="left", maintain_order="left")["score"]
     slates = Groups.of(log["candidates"])
     values = np.full(slates.sizes.sum(), np.nan)
     values[slates.spread(found.is_not_null().to_numpy())] = flat(found).to_numpy()
-    return pl.DataFrame({"score": values})
+    return values
 
 
 def _unambiguous(real: pl.DataFrame, inputs: NightInputs, day: date) -> pl.DataFrame:

@@ -79,3 +79,8 @@ class BackfillSummary(NightSummary):
     @property
     def errors(self) -> dict[str, str]:
         return {name: f"On {day}: {error}" for day, own in self.days.items() for name, error in own.errors.items()}
+
+
+class SkippedNight(Section):
+    date: str
+    answer: str

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 
 from llmevalrec_core.nights.dumps import Arrivals, days_between
-from llmevalrec_core.nights.memory import memory_at
+from llmevalrec_core.nights.memory import Memory
 from llmevalrec_core.nights.trend import NightComparison
 from llmevalrec_core.settings.nights import NightSettings
 from llmevalrec_core.store import open_store
@@ -36,6 +36,8 @@ class Record(BaseModel):
     """The stamp of each daily dump that it read."""
     published: str = ""
     """Made from its summary, for another run may write to the same `--out`."""
+    owes_alerts: bool = False
+    """Until they have been raised, so that a crash in between loses none."""
     memory: str | None = None
     contests: list[NightComparison] = []
 
@@ -100,9 +102,10 @@ class Series:
         record, wanted = self.records.get(day), ("finished", self.key(day, inputs), summary_stamp(summary))
         return record is not None and (record.state, record.key, record.published) == wanted
 
-    def memory_before(self, day: date) -> Ref | None:
-        keys = [record.memory for record in self.before(day) if record.memory]
-        return memory_at(self._settings.store, keys[-1]) if keys else None
+    def memory_before(self, day: date) -> Ref[Memory] | None:
+        """None once it has been pruned."""
+        kept = [Ref(self._settings.store, record.memory, Memory) for record in self.before(day) if record.memory]
+        return kept[-1] if kept and kept[-1].is_whole() else None
 
     def _days_before(self, day: date, within: int) -> list[date]:
         """From the first result, or from a recent attempt. An old attempt may be no more than a mistyped date."""

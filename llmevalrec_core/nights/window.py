@@ -7,11 +7,10 @@ import polars as pl
 from llmevalrec_core.data.tables import DAY, article_ids
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.nights.archive import Archive, DailyLog
-from llmevalrec_core.nights.dataset import content_of
 from llmevalrec_core.nights.dumps import Dumps
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.optimize import RelearnSettings
-from llmevalrec_core.store.results import Result, stored
+from llmevalrec_core.store.results import keep
 
 
 def window_files(settings: RelearnSettings, day: date) -> dict[str, str]:
@@ -27,10 +26,5 @@ def window_files(settings: RelearnSettings, day: date) -> dict[str, str]:
         clicks=pl.col("candidates").list.gather(pl.col("clicked").list.eval(pl.element().arg_true())),
     )
     tables = {"news": Archive(store, Dumps(settings.news), layout, day).articles(article_ids(real)), "clicks": clicks}
-    kept = keep_window(store, content_of(tables), tables=tables)
-    return {name: f"{store.rstrip('/')}/{kept.key}/{name}.parquet" for name in tables}
-
-
-@stored
-def keep_window(store: str, content: str, *, tables: dict[str, pl.DataFrame]) -> Result:
-    return Result(tables)
+    kept = {name: keep(store, "results/window", table, pl.DataFrame) for name, table in tables.items()}
+    return {name: f"{store.rstrip('/')}/{own.folder}/value.parquet" for name, own in kept.items()}

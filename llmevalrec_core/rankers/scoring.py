@@ -22,8 +22,7 @@ from llmevalrec_core.rankers.builtin import BUILT_IN, RankerFactory, built_in, i
 from llmevalrec_core.rankers.guard import blamed, guarded
 from llmevalrec_core.rankers.hosted import hosted
 from llmevalrec_core.rankers.neural.vocabulary import read_word_vectors
-from llmevalrec_core.rankers.training import RankerInput, Scores, fit_and_score
-from llmevalrec_core.settings.base import StoreSettings
+from llmevalrec_core.rankers.training import Scores
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.rankers import RankerSpec, without_secrets
 from llmevalrec_core.store.results import digest
@@ -82,7 +81,7 @@ def check_ranker(spec: RankerSpec, layout: Layout, slates: pl.DataFrame, real: p
     """Raises InputError for what is plainly wrong with a ranker, before anything is spent."""
     check_source(spec)
     if is_file(spec):
-        _from_file(spec.source, layout, slates, real)
+        scores_from_file(spec.source, layout, slates, real)
 
 
 @contextmanager
@@ -105,20 +104,6 @@ def open_object(own: Any) -> Iterator[RankerFactory]:
     yield ignoring_stats(ranker)
 
 
-def score_with(
-    spec: RankerSpec,
-    layout: Layout,
-    simulated: RankerInput,
-    real: RankerInput,
-    seed: int,
-    store: str = StoreSettings().store,
-) -> Scores:
-    if is_file(spec):
-        return _from_file(spec.source, layout, simulated.log, real.log)
-    with open_ranker(spec, store, seed) as factory:
-        return fit_and_score(factory, simulated, real, spec.fit_share)
-
-
 @cache
 def _find(spec: RankerSpec, working_directory: Path) -> None:
     """A run checks its rankers more than once, and a large model is slow to load."""
@@ -130,7 +115,7 @@ def _word_vectors(spec: RankerSpec) -> list[str]:
     return [spec.word_vectors] if spec.word_vectors and spec.source in neural.ON_WORDS else []
 
 
-def _from_file(path: str, layout: Layout, slates: pl.DataFrame, real: pl.DataFrame) -> Scores:
+def scores_from_file(path: str, layout: Layout, slates: pl.DataFrame, real: pl.DataFrame) -> Scores:
     predictions = read_predictions(path, layout)
     # Ids restart between logs, as in MIND's train and dev. A shared id then means the simulated impression.
     others = slates.join(real, on=IMPRESSION, how="anti")["impression_id"]

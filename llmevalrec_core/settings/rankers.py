@@ -7,7 +7,8 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, PlainSerializer, field_validator, model_validator
 
 from llmevalrec_core.settings.base import Settings
-from llmevalrec_core.settings.verdicts import TrainingSettings
+from llmevalrec_core.settings.inputs import Layout
+from llmevalrec_core.settings.verdicts import MetricSettings, TrainingSettings
 
 HIDDEN = "(hidden)"
 _URL = r"https?://"
@@ -98,3 +99,14 @@ class LineupSettings(TrainingSettings, RankerOptions, RankerSettings):
 
     def spec_of(self, ranker: str) -> RankerSpec:
         return super().spec_of(ranker).model_copy(update=dict(RankerOptions.within(self)))
+
+
+class ScoreSettings(MetricSettings, Layout, RankerSettings):
+    clicks: str
+    """A log with labels, real or exported by `simulate`."""
+    ranker: list[Source] = Field(min_length=1, repr=False)
+    """Prediction files to compare, the baseline first, each as NAME=FILE."""
+    out: str | None = None
+    """Folder or s3://bucket/prefix for summary.json."""
+    seed: int = 0
+    """Seed of the resampling."""

@@ -1,6 +1,6 @@
 """Who plays the readers."""
 
-from typing import Any, Literal, Self
+from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -42,7 +42,3 @@ class ReaderSettings(LLMSettings):
     def arms(self) -> int:
         """How many times the readers live through the simulated days."""
         return 1
-
-    def questions_about(self, facts: dict[str, Any]) -> int:
-        """About how many a dataset with these facts takes: one from each role for a reader's day."""
-        return int(self.claude_roles * (facts["real_visits"] + self.arms * facts["visits"]))

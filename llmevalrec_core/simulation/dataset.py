@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime, time, timedelta
-from typing import Any
+from datetime import date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
 import polars as pl
@@ -62,21 +61,14 @@ class Dataset:
         """Whether the slates are the production ranker's, and so like those of the real log."""
         return self.schedule.is_empty()
 
-    def tables(self) -> dict[str, pl.DataFrame]:
-        return {name: table for name, table in vars(self).items() if isinstance(table, pl.DataFrame)}
+    @property
+    def days(self) -> list[date]:
+        return self.slates.select(DAY).to_series().unique().sort().to_list()
 
-    def facts(self) -> dict[str, Any]:
-        return {
-            "protocol": "logged" if self.is_logged else "random",
-            "days": [day.isoformat() for day in self.slates.select(DAY).to_series().unique().sort()],
-            "users": self.slates["user_id"].n_unique(),
-            "daily_users": self.slates.group_by(DAY).agg(pl.col("user_id").n_unique())["user_id"].max(),
-            "real_users": self.real["user_id"].n_unique(),
-            "visits": self.slates.select("user_id", DAY).n_unique(),
-            "real_visits": self.real.select("user_id", DAY).n_unique(),
-            "remembers": self.slates["remembers"].any(),
-            "notes": self.notes,
-        }
+    @property
+    def remembers(self) -> bool:
+        """Whether a day's slates depend on the simulated clicks before it."""
+        return self.slates["remembers"].any()
 
 
 def inputs_fingerprint(news: str, *logs: str | None) -> str:

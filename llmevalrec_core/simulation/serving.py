@@ -1,18 +1,16 @@
 """A ranker in production: it is fitted on the real log, orders each day's candidates, and learns from its clicks."""
 
 from collections.abc import Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import AbstractContextManager, ExitStack
 from datetime import date
 from functools import cached_property
 
-import numpy as np
 import polars as pl
 
 from llmevalrec_core.agents.calibration import Calibration
 from llmevalrec_core.arrays import Floats, Groups, flat
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import DAY, clicks_of
-from llmevalrec_core.errors import RankerError
 from llmevalrec_core.rankers.builtin import RankerFactory
 from llmevalrec_core.rankers.training import RankerInput, fit_and_score
 from llmevalrec_core.settings.simulate import PageSettings
@@ -54,22 +52,19 @@ class ServingRanker(ExitStack):
         return factory
 
 
-def pools_of(dataset: Dataset, day: str, earlier: Sequence[pl.DataFrame]) -> pl.DataFrame:
+def pools_of(dataset: Dataset, day: date, earlier: Sequence[pl.DataFrame]) -> pl.DataFrame:
     """The day's candidates for readers who have been through this arm's `earlier` days."""
-    pools = with_activity(dataset.slates.filter(DAY.eq(date.fromisoformat(day))))
+    pools = with_activity(dataset.slates.filter(DAY.eq(day)))
     return unread(remembering(pools, clicks_of(pl.concat(earlier))) if earlier else pools)
 
 
 def real_scores(
     ranker: AbstractContextManager[RankerFactory], environment: Environment, real: pl.DataFrame, fit_share: float
 ) -> Floats:
-    """From a fresh copy of an arm's ranker, as `simulate` would get them. NaN if it cannot score the real log."""
-    with suppress(RankerError):
-        if real.height:
-            with ranker as factory:
-                opening = RankerInput(environment.dataset.slates.head(1), environment.simulated_stats)
-                return fit_and_score(factory, opening, RankerInput(real, environment.real_stats), fit_share).real
-    return np.full(len(flat(real["candidates"])), np.nan)
+    """From a fresh copy of an arm's ranker, as `simulate` would get them."""
+    with ranker as factory:
+        opening = RankerInput(environment.dataset.slates.head(1), environment.simulated_stats)
+        return fit_and_score(factory, opening, RankerInput(real, environment.real_stats), fit_share).real
 
 
 def serve_day(

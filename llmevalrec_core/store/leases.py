@@ -9,19 +9,26 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from llmevalrec_core.errors import StoreError
 from llmevalrec_core.store import Store, open_store
 
 SECONDS = 30.0
+"""A holder that an outage keeps from renewing it goes on, unless another has taken the lease by then."""
 RENEWALS = 6
 """In the life of a lease, so that a few may fail."""
 POLL = 0.5
 
+type Check = Callable[[], None]
+
 
 @contextmanager
-def lease(address: str, name: str, on_wait: Callable[[], object] = lambda: None) -> Iterator[None]:
-    """Waits for the lease, calling `on_wait` once if it has to, and holds it until the block ends."""
+def lease(address: str, name: str, on_wait: Callable[[], object] = lambda: None) -> Iterator[Check]:
+    """Waits for the lease, calling `on_wait` once if it has to, and holds it until the block ends.
+
+    The holder calls what this yields before it writes. That raises if the lease has gone to another run.
+    """
     store, folder = open_store(address), f"leases/{name}"
     if not (turn := _take(store, folder)):
         on_wait()
@@ -31,7 +38,7 @@ def lease(address: str, name: str, on_wait: Callable[[], object] = lambda: None)
     keeper = threading.Thread(target=_keep, args=(store, turn, done), daemon=True)
     keeper.start()
     try:
-        yield
+        yield partial(_renew, store, turn)
     finally:
         done.set()
         keeper.join(SECONDS / RENEWALS)
@@ -48,6 +55,12 @@ def _take(store: Store, folder: str) -> str | None:
     for earlier in turns:
         store.delete(earlier)
     return turn
+
+
+def _renew(store: Store, turn: str) -> None:
+    store.put(turn, _lasting(SECONDS))
+    if store.listing(turn.rpartition("/")[0])[-1] != turn:
+        raise StoreError("This run was held up for so long that another took over its work, so it stops here.")
 
 
 def _keep(store: Store, turn: str, done: threading.Event) -> None:

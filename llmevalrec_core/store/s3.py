@@ -7,13 +7,17 @@ from contextlib import contextmanager
 
 import boto3
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError
+from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError, IncompleteReadError, ResponseStreamingError
+from botocore.exceptions import ConnectionError as NoConnection
+from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
-from llmevalrec_core.errors import StoreError
+from llmevalrec_core.errors import StoreError, StoreOutage
 from llmevalrec_core.store import Entry
 
 ATTEMPTS = 8
 """Their pauses come to a minute on average in boto3's legacy mode, and to three seconds in its standard one."""
+BROKEN_OFF = (ResponseStreamingError, IncompleteReadError)
+PASSING = (NoConnection, HTTPClientError, IncompleteReadError)
 TAKEN = ("PreconditionFailed", "ConditionalRequestConflict")
 
 
@@ -32,7 +36,7 @@ class S3Store:
     def get(self, key: str) -> bytes | None:
         with self._reporting("read", key):
             try:
-                return self._client.get_object(Bucket=self._bucket, Key=self._prefix + key)["Body"].read()
+                return self._download(key)
             except self._client.exceptions.NoSuchKey:
                 return None
 
@@ -61,6 +65,11 @@ class S3Store:
         with self._reporting("delete", key):
             self._client.delete_object(Bucket=self._bucket, Key=self._prefix + key)
 
+    # boto3 retries a request, but not a body that breaks off.
+    @retry(retry=retry_if_exception_type(BROKEN_OFF), stop=stop_after_attempt(3), reraise=True)
+    def _download(self, key: str) -> bytes:
+        return self._client.get_object(Bucket=self._bucket, Key=self._prefix + key)["Body"].read()
+
     def _starting(self, start: str) -> list[Entry]:
         with self._reporting("list", start):
             paginator = self._client.get_paginator("list_objects_v2")
@@ -77,7 +86,8 @@ class S3Store:
         try:
             yield
         except (BotoCoreError, ClientError) as error:
-            raise StoreError(f"Cannot {action} s3://{self._bucket}/{self._prefix}{key}: {error}") from error
+            kind = StoreOutage if isinstance(error, PASSING) else StoreError
+            raise kind(f"Cannot {action} s3://{self._bucket}/{self._prefix}{key}: {error}") from error
 
 
 def _as_prefix(folder: str) -> str:

@@ -4,12 +4,11 @@ import polars as pl
 
 from llmevalrec_core.data.histories import histories_from
 from llmevalrec_core.data.tables import HISTORY, clicks_of
-from llmevalrec_core.store.results import Ref
 
 
-def memory_after(simulated: pl.DataFrame, before: Ref | None) -> pl.DataFrame:
-    """The `memory` table of `before`, and then the clicks on the impressions marked `remembers`."""
-    return pl.concat([*([before.table("memory")] if before else []), clicks_of(simulated.filter("remembers"))])
+def simulated_clicks(*logs: pl.DataFrame) -> pl.DataFrame:
+    """The clicks on the impressions marked `remembers`."""
+    return pl.concat(clicks_of(log.filter("remembers")) for log in logs)
 
 
 def remembering(slates: pl.DataFrame, memory: pl.DataFrame) -> pl.DataFrame:

@@ -12,7 +12,7 @@ from llmevalrec_core.agents.embedded import RandomAgent
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import IDS
-from llmevalrec_core.llm.cases import Case
+from llmevalrec_core.llm.queries import Query
 from llmevalrec_core.llm.replies import Reply
 from llmevalrec_core.llm.requests import Request
 from llmevalrec_core.prompts import load_prompt
@@ -123,9 +123,9 @@ def question_about(size):
 
 
 def heard(size, text):
-    case = Case(question_about(size), Request.of(question_about(size)))
-    case.hear(Reply(case.request.key, "", "end_turn", text), is_of_this_run=True)
-    return case
+    query = Query(question_about(size), Request.of(question_about(size)), "payer")
+    query.hear(Reply(query.request.key, "payer", "end_turn", text))
+    return query
 
 
 @seeded
@@ -141,7 +141,7 @@ def test_a_whole_reply_gives_its_grades_in_any_key_order_and_a_cut_one_gives_non
 @seeded
 @given(st.text() | anything.map(json.dumps) | anything.map(lambda group: json.dumps({"grades": {"a": group}})))
 def test_any_reply_is_a_fault_or_a_grade_for_each_candidate(text):
-    case = heard(2, text)
+    query = heard(2, text)
 
-    assert bool(case.faults) == (case.answer is None)
-    assert case.faults or [(type(grade), 0 <= grade <= 9) for grade in case.answer] == [(int, True)] * 2
+    assert bool(query.faults) == (query.answer is None)
+    assert query.faults or [(type(grade), 0 <= grade <= 9) for grade in query.answer] == [(int, True)] * 2

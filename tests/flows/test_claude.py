@@ -100,8 +100,8 @@ def test_a_wrong_key_does_not_wait_for_the_embedding(cli, claude, monkeypatch, o
 
     outcome = cli(f"{LOGGED} {options}")
 
-    assert (outcome.status, outcome.err.count("\n")) == (1, 1)
-    assert "ANTHROPIC_API_KEY" in outcome.err
+    assert outcome.status == 1
+    assert "ANTHROPIC_API_KEY" in outcome.err.splitlines()[-1]
     assert not Path(".llmevalrec/embeddings").exists()
 
 

@@ -104,7 +104,7 @@ def test_the_weekly_search_is_scheduled_for_those_whose_agent_is_claude(deploy, 
 
 def test_no_flow_lacks_a_deployment():
     with_flows = {
-        path.stem for path in Path(forms.__file__).parents[1].glob("flows/*.py") if "@flow" in path.read_text()
+        path.stem for path in Path(forms.__file__).parents[1].glob("flows/*.py") if "@job_flow" in path.read_text()
     }
 
-    assert with_flows - {"night"} == {plan.name for plan in read_plans()}
+    assert with_flows == {plan.name for plan in read_plans()}

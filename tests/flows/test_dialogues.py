@@ -3,11 +3,11 @@ import subprocess
 import sys
 import threading
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
-from llmevalrec_core.store.results import Ref
-from tasks.dialogues import DialogueShard
+from llmevalrec_core.pipeline.dialogues import DialogueShard
 from tests.support.dialogues import dialogue, dialogue_reply, write_lines, write_openings
 from tests.support.replies import prompt_of
 
@@ -52,7 +52,7 @@ def test_converse_then_judge(cli, claude):
 
 
 def test_shards_are_of_even_size():
-    shards = DialogueShard.split(Ref("", "", {"dialogues": 238}, fresh=True), 100)
+    shards = DialogueShard.split(SimpleNamespace(value=SimpleNamespace(dialogues=range(238))), 100)
 
     assert [(shard.first, shard.size) for shard in shards] == [(0, 80), (80, 80), (160, 80)]
 

@@ -17,7 +17,7 @@ NIGHTLY, BACKFILL = f"nightly {flags()}", f"backfill {flags()}"
 @pytest.fixture
 def events(monkeypatch):
     emitted = []
-    monkeypatch.setattr("tasks.mornings.emit_event", lambda name, _, payload: emitted.append((name, payload)))
+    monkeypatch.setattr("tasks.publishing.emit_event", lambda name, _, payload: emitted.append((name, payload)))
     return emitted
 
 
@@ -98,14 +98,14 @@ def test_a_bad_last_day_is_found_before_anything_is_spent(cli, claude):
 @pytest.mark.slow
 def test_a_corrected_dump_recomputes_only_what_depends_on_it(cli):
     line = f"{BACKFILL} {span(0, 2)}"
-    before, simulated = cli(line).summary["days"], results("appraise_slates", "calibrate")
+    before, simulated = cli(line).summary["days"], results("simulate_days", "calibrate")
 
     edit(dump(1, "poor"), lambda rows: rows.with_columns(score=-pl.col("score")))
     outcome = cli(line)
 
     assert [outcome.summary["days"][day] == own for day, own in before.items()] == [True, False, False]
     assert f"{DAYS[0]} is done" not in outcome.err
-    assert results("appraise_slates", "calibrate") == simulated
+    assert results("simulate_days", "calibrate") == simulated
 
     cli("prune --older-than 0")
     assert not results("calibrate")

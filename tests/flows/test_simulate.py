@@ -62,16 +62,16 @@ def test_readers_remember_their_simulated_clicks(cli):
 
 def test_only_what_changed_is_computed_again(cli):
     first = cli(LOGGED).summary
-    appraised, scored = stored("appraise_slates"), stored("score_slates")
+    simulated, scored = stored("simulate_days"), stored("score_slates")
 
     assert cli(LOGGED).summary == first
     cli(f"{LOGGED} similarity")
-    assert stored("appraise_slates") == appraised
+    assert stored("simulate_days") == simulated
     assert len(stored("score_slates") - scored) == 1
 
     Path("poor.csv").write_bytes(Path("good.csv").read_bytes())
     assert cli(LOGGED).summary["rankers"]["poor"]["auc"]["value"] > first["rankers"]["poor"]["auc"]["high"]
-    assert stored("appraise_slates") == appraised
+    assert stored("simulate_days") == simulated
 
     pl.read_csv("impressions.csv").head(80).write_csv("impressions.csv")
     assert cli(LOGGED).summary["impressions"]["scored"] == 10
@@ -127,13 +127,14 @@ def test_claude_plays_the_readers_and_an_edited_prompt_asks_again(cli, claude, m
         ("--news other.csv", "another edition"),
         ("--clicks impressions.csv", "no labels"),
         ("--clicks absent.csv", "absent.csv: no such file"),
-        ("--impressions results/mind/behaviors.tsv", "would be overwritten"),
+        ("--impressions results/clicks.parquet", "would be overwritten"),
         ("--users 0", "--users"),
     ],
 )
 def test_bad_input_stops_the_run_before_any_call(cli, claude, change, cause):
     pl.read_csv("good.csv").head(-8).write_csv("short.csv")
     pl.read_csv("news.csv").gather_every(2).write_csv("other.csv")
+    pl.read_csv("impressions.csv").write_parquet("results/clicks.parquet", mkdir=True)
 
     outcome = cli(f"{LOGGED} --agent claude {change}")
 

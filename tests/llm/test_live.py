@@ -6,7 +6,7 @@ import pytest
 from llmevalrec_core.errors import ModelError
 from llmevalrec_core.llm import client
 from tests.support.api import Rejected
-from tests.support.echo import double, doubled, doubling
+from tests.support.echo import double, doubled, doubling, usage
 
 
 def rejecting(*args, **headers):
@@ -16,22 +16,22 @@ def rejecting(*args, **headers):
     return respond
 
 
-def test_faults_in_one_call_of_five_change_nothing(door, claude):
-    claude.fault_share, run = 0.2, door()
+def test_faults_in_one_call_of_five_change_nothing(model, claude):
+    claude.fault_share, run = 0.2, model()
 
     assert run.ask(doubling(range(300))) == doubled(range(300))
     assert claude.arrivals > 340
-    assert run.usage.calls == len(claude.requests) == 300
+    assert usage(run).calls == len(claude.requests) == 300
 
 
-def test_the_limit_on_calls_in_flight_is_reached_and_not_passed(door, claude):
+def test_the_limit_on_calls_in_flight_is_reached_and_not_passed(model, claude):
     claude.latency = 0.1
-    door(in_flight=10).ask(doubling(range(40)))
+    model(in_flight=10).ask(doubling(range(40)))
 
     assert claude.most_in_flight == 10
 
 
-def test_the_limit_backs_off_and_recovers(door, claude):
+def test_the_limit_backs_off_and_recovers(model, claude):
     def respond(request):
         if len(claude.requests) == 120:
             rejected.append(claude.arrivals - len(claude.requests))
@@ -41,12 +41,12 @@ def test_the_limit_backs_off_and_recovers(door, claude):
     rejected = []
     claude.respond, claude.latency, claude.capacity = respond, 0.03, 6
 
-    assert door(in_flight=40).ask(doubling(range(400))) == doubled(range(400))
+    assert model(in_flight=40).ask(doubling(range(400))) == doubled(range(400))
     assert rejected[0] < 120
     assert claude.most_in_flight > 20
 
 
-def test_a_call_that_is_crowded_out_while_others_are_answered_keeps_its_tries(door, claude):
+def test_a_call_that_is_crowded_out_while_others_are_answered_keeps_its_tries(model, claude):
     def respond(request):
         if len(rejected) < client.TRIES + 2 and (not rejected or request == rejected[0]):
             rejected.append(request)
@@ -55,19 +55,19 @@ def test_a_call_that_is_crowded_out_while_others_are_answered_keeps_its_tries(do
 
     rejected, claude.respond, claude.latency = [], respond, 0.03
 
-    assert door(in_flight=8).ask(doubling(range(300))) == doubled(range(300))
+    assert model(in_flight=8).ask(doubling(range(300))) == doubled(range(300))
     assert len(rejected) == client.TRIES + 2
 
 
-def test_an_outage_stops_the_run_after_ten_tries(door, claude):
+def test_an_outage_stops_the_run_after_ten_tries(model, claude):
     claude.fault_share, claude.faults = 1, [500]
 
     with pytest.raises(ModelError, match="after 10 tries"):
-        door().ask(doubling([1]))
+        model().ask(doubling([1]))
     assert claude.arrivals == 10
 
 
-def test_a_call_that_hangs_is_timed_out_and_tried_again(door, claude, monkeypatch):
+def test_a_call_that_hangs_is_timed_out_and_tried_again(model, claude, monkeypatch):
     def respond(request):
         claude.latency = 0 if claude.requests else 1
         return double(request)
@@ -75,16 +75,16 @@ def test_a_call_that_hangs_is_timed_out_and_tried_again(door, claude, monkeypatc
     claude.respond, timeouts = respond, iter([0.2, 30])
     monkeypatch.setattr(client, "timeout_for", lambda _: next(timeouts))
 
-    assert door().ask(doubling([1])) == [2]
+    assert model().ask(doubling([1])) == [2]
     assert claude.arrivals == 2
 
 
-def test_retry_after_is_obeyed_up_to_a_limit(door, claude, monkeypatch):
+def test_retry_after_is_obeyed_up_to_a_limit(model, claude, monkeypatch):
     claude.respond, pauses, pause_after = rejecting(429, "Slow down", retry_after="86400"), [], client.pause_after
     monkeypatch.setattr(client, "pause_after", lambda *args: pauses.append(pause_after(*args)) or 0)
 
     with pytest.raises(ModelError):
-        door().ask(doubling([1]))
+        model().ask(doubling([1]))
     assert pauses == [client.LONGEST_PAUSE] * 9
 
 
@@ -96,44 +96,44 @@ def test_retry_after_is_obeyed_up_to_a_limit(door, claude, monkeypatch):
         (rejecting(429, "You have reached your spend limit.", x_should_retry="false"), "spend limit"),
     ],
 )
-def test_a_fault_that_will_not_pass_stops_at_once(door, claude, respond, cause):
+def test_a_fault_that_will_not_pass_stops_at_once(model, claude, respond, cause):
     claude.respond = respond
 
     with pytest.raises(ModelError, match=cause):
-        door().ask(doubling(range(500)))
+        model().ask(doubling(range(500)))
     assert claude.arrivals <= 4
 
 
 @pytest.mark.parametrize("batch", [False, True])
 @pytest.mark.parametrize("key", ["sk-ant-wrong-secret", "sk-ant-wrong-secret\n", None])
-def test_a_wrong_or_missing_key_is_one_line_that_does_not_show_it(door, claude, monkeypatch, key, batch):
+def test_a_wrong_or_missing_key_is_one_line_that_does_not_show_it(model, claude, monkeypatch, key, batch):
     monkeypatch.setenv("ANTHROPIC_API_KEY", key) if key else monkeypatch.delenv("ANTHROPIC_API_KEY")
 
     with pytest.raises(ModelError, match="ANTHROPIC_API_KEY") as raised:
-        door(batch=batch).ask(doubling(range(3)))
+        model(batch=batch).ask(doubling(range(3)))
     assert "\n" not in str(raised.value)
     assert "wrong-secret" not in "".join(traceback.format_exception(raised.value))
     assert claude.arrivals <= 3
 
 
-def test_a_key_that_the_server_quotes_is_hidden(door, claude):
+def test_a_key_that_the_server_quotes_is_hidden(model, claude):
     claude.respond = rejecting(401, "No such key: sk-ant-made-up-key")
 
     with pytest.raises(ModelError, match=r"No such key: \*\*\*"):
-        door().ask(doubling([1]))
+        model().ask(doubling([1]))
 
 
-def test_replies_are_kept_when_an_error_stops_the_run(door, claude):
+def test_replies_are_kept_when_an_error_stops_the_run(model, claude):
     claude.respond = lambda request: double(request) if len(claude.requests) < 30 else rejecting(400, "No credit")(0)
     with pytest.raises(ModelError):
-        door().ask(doubling(range(60)))
+        model().ask(doubling(range(60)))
 
     claude.respond = double
-    door().ask(doubling(range(60)))
+    model().ask(doubling(range(60)))
     assert len(claude.requests) == 60
 
 
-def test_replies_are_saved_while_others_are_still_in_flight(door, claude, tmp_path, monkeypatch):
+def test_replies_are_saved_while_others_are_still_in_flight(model, claude, tmp_path, monkeypatch):
     def respond(request):
         deadline = time.monotonic() + 10
         while claude.requests and not saved and time.monotonic() < deadline:
@@ -142,6 +142,15 @@ def test_replies_are_saved_while_others_are_still_in_flight(door, claude, tmp_pa
 
     saved, claude.respond = [], respond
     monkeypatch.setattr("llmevalrec_core.llm.live.SAVE_EVERY", 0.01)
-    door(in_flight=1).ask(doubling(range(2)))
+    model(in_flight=1).ask(doubling(range(2)))
 
     assert saved
+
+
+def test_calls_whose_replies_are_lost_count_against_the_cap(model, claude, monkeypatch):
+    claude.latency, run = 0.5, model(max_cost=0.002, prices={"claude-haiku-5-5": "1/5"})
+    monkeypatch.setattr(client, "timeout_for", lambda _: 0.1)
+
+    with pytest.raises(ModelError, match="replies were lost"):
+        run.ask(doubling(range(100)))
+    assert 0 < sum(own["input_tokens"] + 5 * own["output_tokens"] for own in claude.usages) / 1e6 <= 0.002

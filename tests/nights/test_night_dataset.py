@@ -8,13 +8,14 @@ import pytest
 from llmevalrec_core.data.tables import DAY
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.nights.archive import Archive
-from llmevalrec_core.nights.dataset import NightInputs, keep_dataset
+from llmevalrec_core.nights.dataset import NightInputs
 from llmevalrec_core.nights.dumps import Dumps
 from llmevalrec_core.nights.predictions import aligned, daily_scores
 from llmevalrec_core.nights.window import window_files
 from llmevalrec_core.settings.inputs import InputSettings, Layout
 from llmevalrec_core.settings.optimize import RelearnSettings
-from llmevalrec_core.simulation.dataset import read_dataset
+from llmevalrec_core.simulation.dataset import Dataset, read_dataset
+from llmevalrec_core.store.results import keep
 from tests.support.dumps import DAYS, dump, edit, night_settings, options
 
 pytestmark = pytest.mark.usefixtures("dumps")
@@ -25,7 +26,7 @@ def dataset(day, skipped=(), **changes):
 
 
 def key(day, **changes):
-    return keep_dataset(".llmevalrec", dataset(day, **changes)).key
+    return keep(".llmevalrec", "results", dataset(day, **changes), Dataset).cache_key
 
 
 def real_days(own):
@@ -98,19 +99,19 @@ def test_another_days_dump_is_refused():
 def test_each_days_scores_meet_their_own_impressions_although_ids_restart(sample):
     inputs = NightInputs(night_settings(), DAYS[2])
     own = inputs.dataset()
-    scores = pl.concat(day.table("scores") for day in daily_scores(inputs, "dumps/{date}/good.parquet", own.slates))
+    scores = pl.concat(day.load() for day in daily_scores(inputs, "dumps/{date}/good.parquet", own.slates))
     truth = sample.log.select("user_id", "time", score=sample.slates.nest(sample.ranker("good", 0.3)))
 
     assert set(own.real["impression_id"]) <= set(own.slates["impression_id"])
     for log in (own.real, own.slates):
         wanted = log.join(truth, on=["user_id", "time"], maintain_order="left")["score"].explode()
-        np.testing.assert_allclose(aligned(log, scores)["score"], wanted, rtol=1e-6)
+        np.testing.assert_allclose(pl.Series(aligned(log, scores)), wanted, rtol=1e-6)
 
 
 def test_without_impressions_readers_see_the_days_articles():
     own = dataset(2, impressions=None, users=20, slate_size=5)
 
-    assert own.facts()["days"] == [str(DAYS[2])]
+    assert own.days == [DAYS[2]]
     assert set(own.slates["candidates"].explode()) <= set(pl.read_parquet(dump(2, "news"))["article_id"])
 
 

@@ -1,4 +1,4 @@
-"""Questions whose right answer is known, for testing the door apart from any prompt."""
+"""Questions whose right answer is known, for testing the way to Claude apart from any prompt."""
 
 from llmevalrec_core.llm.questions import Question, object_of
 from tests.support.replies import prompt_of
@@ -8,6 +8,11 @@ SCHEMA = object_of(double={"type": "integer"})
 
 def doubling(numbers, model="claude-haiku-5-5", system="Double the number."):
     return [Question(model, system, str(number), SCHEMA, 20, _parse, {"double": -1}) for number in numbers]
+
+
+def usage(model):
+    model.claude.budget.plan(model.planned)
+    return model.claude.budget.usage(model.asked)
 
 
 def doubled(numbers):

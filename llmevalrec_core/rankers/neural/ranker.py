@@ -1,7 +1,6 @@
 """A network behind the ranker protocol, with its weights kept in the store."""
 
 import threading
-import time
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -18,7 +17,7 @@ from llmevalrec_core.rankers.neural.models import CAUM, NAML, NRMS, Network, Seq
 from llmevalrec_core.rankers.neural.text import Sentences, Words
 from llmevalrec_core.rankers.neural.training import train
 from llmevalrec_core.rankers.neural.vocabulary import WordVectors, learn_word_vectors, read_word_vectors, words_of
-from llmevalrec_core.store.results import Result, stored
+from llmevalrec_core.store.results import CacheEntry
 
 NETWORKS: dict[str, type[Network]] = {"nrms": NRMS, "naml": NAML, "caum": CAUM, "seq2seq": Seq2Seq}
 AT_ONCE = 500
@@ -51,8 +50,10 @@ class NeuralRanker:
         with _seeded, torch.random.fork_rng():
             torch.manual_seed(generator("weights", self.name, self.seed).integers(2**63))
             network = self._untrained(inputs).to(DEVICE)
-            kept = train_network(self.store, self.name, self.seed, content, network=network, data=(inputs, clicked))
-        weights = kept.table("weights").iter_rows()
+            entry = CacheEntry.of(self.store, train_network, self.name, self.seed, content)
+            found = entry.find()
+            kept = found[0] if found else entry.keep(train_network(network, inputs, clicked, self.name, self.seed))
+        weights = kept.load().iter_rows()
         network.load_state_dict({name: torch.tensor(values).reshape(shape) for name, shape, values in weights})
         self._network = network.eval()
 
@@ -84,16 +85,12 @@ def _from_file(path: str, slates: Slates) -> WordVectors:
     return vectors
 
 
-@stored
-def train_network(
-    store: str, name: str, seed: int, content: object, *, network: Network, data: tuple[Inputs, Flags]
-) -> Result:
-    started = time.monotonic()
-    train(network, *data, generator("batches", name, seed))
-    facts = {"name": name, "impressions": len(data[0].slates), "seconds": round(time.monotonic() - started, 1)}
+def train_network(network: Network, inputs: Inputs, clicked: Flags, name: str, seed: int) -> pl.DataFrame:
+    """Its weights."""
+    train(network, inputs, clicked, generator("batches", name, seed))
     rows = [
         {"name": [key], "shape": [list(weights.shape)], "values": weights.cpu().numpy().reshape(1, -1)}
         for key, weights in network.state_dict().items()
     ]
     tables = (pl.DataFrame(row).with_columns(pl.col("values").arr.to_list()) for row in rows)
-    return Result({"weights": pl.concat(tables)}, facts)
+    return pl.concat(tables)

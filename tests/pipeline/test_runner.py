@@ -2,22 +2,17 @@ import shutil
 import signal
 import threading
 import time
-from dataclasses import asdict
-from functools import reduce
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
-from prefect import flow
 
-from flows.jobs import Job
-from flows.runner import task_runner
-from flows.stages import Stages
+from flows.runner import job_flow, prefect_runner
 from llmevalrec_core.errors import ModelError
-from llmevalrec_core.llm.door import Door
-from llmevalrec_core.llm.replies import ReplyCache
-from llmevalrec_core.llm.requests import Request
+from llmevalrec_core.pipeline.runner import Runner, thread_map
+from llmevalrec_core.pipeline.steps import step
+from llmevalrec_core.settings.base import RunSettings
 from llmevalrec_core.settings.llm import LLMSettings
-from llmevalrec_core.store.results import Result
-from tasks.step import step
 from tests.support.api import Rejected, Stopped
 from tests.support.echo import double, doubling, number_of
 
@@ -27,61 +22,49 @@ FOURFOLD = [[4 * number for number in numbers] for numbers in UNEVEN]
 CALLS = 2 * sum(map(len, UNEVEN))
 
 
-@step("Double twice")
-def double_twice(store, numbers, *, llm):
-    door = Door(store, llm)
-    for _ in range(2):
-        numbers = [answer for answer in door.ask(doubling(numbers)) if answer is not None]
-    return Result(facts={"llm": asdict(door.usage), "numbers": numbers})
+class Settings(LLMSettings, RunSettings):
+    pass
+
+
+@step("Double {rounds} times")
+def double_often(context, numbers, rounds) -> list[int]:
+    for _ in range(rounds):
+        numbers = [answer for answer in context.model.ask(doubling(numbers)) if answer is not None]
+    return numbers
 
 
 @step("Double at a whim")
-def double_anew(store, count, *, llm):
+def double_anew(context, count, rounds) -> list[int]:
     """Like a task that talks to a system which never says the same twice."""
-    door = Door(store, llm)
-    door.ask(doubling(range(start := time.time_ns(), start + count)))
-    return Result(facts={"llm": asdict(door.usage), "numbers": []})
-
-
-@step("Go on doubling")
-def double_again(store, earlier, *, llm):
-    door = Door(store, llm)
-    numbers = [answer for answer in door.ask(doubling(earlier.facts["numbers"])) if answer is not None]
-    return Result(facts={"llm": asdict(door.usage), "numbers": numbers})
-
-
-@step("Begin")
-def begin(store, numbers):
-    return Result(facts={"numbers": list(numbers)})
-
-
-@step("Begin once another chain has ended")
-def begin_late(store, calls):
-    deadline = time.monotonic() + 20
-    while ReplyCache(store).find(calls) == [] and time.monotonic() < deadline:
-        time.sleep(0.02)
-    return Result(facts={"numbers": [len(ReplyCache(store).find(calls))]})
-
-
-def chain(first, length):
-    return reduce(lambda job, _: Job(double_again, job), range(length), first)
+    context.model.ask(doubling(range(start := time.time_ns(), start + count)))
+    return []
 
 
 @pytest.fixture
-def run(prefect_api, claude, tmp_path):
-    def run(items=UNEVEN, task=double_twice, *, before=(), expected=0, **settings):
-        """`before` makes a stage of its own."""
-        settings = LLMSettings(prices={"claude-haiku-5-5": "1/5"}, **settings)
-        stages = run.stages = Stages(str(tmp_path), settings, expected=expected)
+def run(claude, tmp_path):
+    def run(items=UNEVEN, task=double_often, *, rounds=2, before=(), expected=0, in_a_flow=False, **options):
+        """`before` has a map of its own."""
 
-        @flow(task_runner=task_runner(), persist_result=False)
-        def doubling_all():
-            stages.map("Before", task, before)
-            results = stages.run("Doubling", [item if isinstance(item, Job) else Job(task, item) for item in items])
-            stages.settle()
-            return [result.facts["numbers"] for result in results]
+        def work(runner):
+            runner.claude.failures.expected = expected
+            try:
+                runner.map([task(item, rounds) for item in before])
+                results = runner.map([task(item, rounds) for item in items])
+                run.usage = runner.settle()
+            finally:
+                run.spent = runner.claude.budget.paid.cost_usd
+            return [result.load() for result in results]
 
-        return doubling_all()
+        @job_flow("Doubling")
+        def doubling_all(settings):
+            with prefect_runner(settings) as runner:
+                return work(runner)
+
+        settings = Settings(store=str(tmp_path), prices={"claude-haiku-5-5": "1/5"}, **options)
+        if in_a_flow:
+            return doubling_all(settings)
+        with ThreadPoolExecutor(8) as pool, Runner(settings, partial(thread_map, pool=pool)) as runner:
+            return work(runner)
 
     claude.respond = double
     return run
@@ -93,23 +76,23 @@ def billed(claude):
 
 def test_uneven_tasks_finish_on_a_budget_that_only_just_fits(run, claude, tmp_path):
     run(dry_run=True)
-    plan = run.stages.usage
+    plan = run.usage
     assert not claude.requests
     run()
     price = billed(claude)
     shutil.rmtree(tmp_path)
 
     assert run(max_cost=1.05 * price) == FOURFOLD
-    usage = run.stages.usage
+    usage = run.usage
     assert usage.cost_usd == pytest.approx(price, rel=1e-6)
     assert (usage.calls, usage.cached, len(claude.requests)) == (CALLS, 0, 2 * CALLS)
     assert plan.questions == usage.questions
 
 
-def test_a_price_for_a_model_that_is_not_used_is_pointed_out(tmp_path, capsys):
-    Stages(str(tmp_path), LLMSettings(prices={"claude-hiaku-5-5": "1/5", "claude-sonnet-5-6": "3/15"}))
-
-    assert capsys.readouterr().err.count("--prices names") == 1
+def test_a_price_for_a_model_that_is_not_used_is_pointed_out():
+    said = []
+    with Runner(Settings(prices={"claude-hiaku-5-5": "1/5", "claude-sonnet-5-6": "3/15"}), say=said.append):
+        assert [line.partition(",")[0] for line in said] == ["--prices names claude-hiaku-5-5"]
 
 
 def test_the_cap_holds_across_tasks_and_a_rerun_goes_on(run, claude):
@@ -131,7 +114,7 @@ def test_tasks_that_ask_in_rounds_share_a_batch_for_each_round(run, claude):
     assert run([*UNEVEN, UNEVEN[0][:5]], batch=True) == [*FOURFOLD, FOURFOLD[0][:5]]
 
     assert [len(batch["results"]) for batch in claude.batches.values()] == [CALLS // 2 - 4, CALLS // 2]
-    assert (run.stages.usage.calls, run.stages.usage.cached) == (CALLS, 10)
+    assert (run.usage.calls, run.usage.cached) == (CALLS, 10)
 
 
 def test_the_limit_on_calls_in_flight_is_for_all_tasks(run, claude):
@@ -157,53 +140,44 @@ def test_tasks_that_have_the_same_question_pay_once_and_get_the_same_answer(run,
     forwards, backwards = run([range(20), range(19, -1, -1)])
 
     assert forwards == backwards[::-1]
-    assert run.stages.usage.calls == len(claude.requests) == 41
-
-
-def test_a_chain_does_not_wait_for_another(run):
-    last_of_the_first = [Request.of(*doubling([12])).key]
-
-    assert run([chain(Job(begin, [3]), 3), chain(Job(begin_late, last_of_the_first), 3)]) == [[24], [8]]
+    assert run.usage.calls == len(claude.requests) == 41
 
 
 @pytest.mark.parametrize("batch", [False, True])
-def test_chains_stop_at_the_cap_and_finish_on_a_budget_that_only_just_fits(run, claude, tmp_path, batch):
-    def chains():
-        return [chain(Job(begin, numbers), 2) for numbers in UNEVEN]
-
-    run(chains(), batch=batch)
-    price = run.stages.usage.cost_usd
+def test_tasks_stop_at_the_cap_and_finish_on_a_budget_that_only_just_fits(run, claude, tmp_path, batch):
+    run(batch=batch)
+    price = run.usage.cost_usd
     shutil.rmtree(tmp_path)
 
     with pytest.raises(ModelError, match="--max-cost"):
-        run(chains(), batch=batch, max_cost=price / 2)
-    spent = run.stages.usage.cost_usd
+        run(batch=batch, max_cost=price / 2)
+    spent = run.spent
     assert 0.4 * price < spent <= price / 2
-    assert run(chains(), batch=batch, max_cost=1.05 * price - spent) == FOURFOLD
+    assert run(batch=batch, max_cost=1.05 * price - spent) == FOURFOLD
     assert len(claude.requests) == 2 * CALLS
 
 
-def test_failures_well_over_the_share_end_a_long_chain_early(run, claude):
+def test_failures_well_over_the_share_end_a_long_task_early(run, claude):
     claude.respond = lambda request: "No." if len(claude.requests) % 20 < 2 else double(request)
 
     with pytest.raises(ModelError, match="no usable reply"):
-        run([chain(Job(begin, range(1, 400, 2)), 20)], in_flight=1)
+        run([range(1, 400, 2)], rounds=20, in_flight=1)
     assert len(claude.requests) < 4000 / 5
 
 
 def test_failures_that_bunch_at_the_start_do_not_end_a_run_that_is_under_the_share(run, claude):
     claude.respond = lambda request: "No." if number_of(request) in (1, 3, 5) else double(request)
 
-    assert len(run([chain(Job(begin, UNEVEN[0]), 4)])[0]) == 57
+    assert len(run([UNEVEN[0]], rounds=4)[0]) == 57
 
 
 def test_a_bunch_of_failures_in_one_task_is_judged_against_the_questions_to_come(run, claude):
     claude.respond = lambda request: Stopped("refusal") if number_of(request) in range(1, 60, 2) else double(request)
 
-    assert len(run([chain(Job(begin, range(1, 400, 2)), 10)], expected=2000)[0]) == 170
+    assert len(run([range(1, 400, 2)], rounds=10, expected=2000)[0]) == 170
 
 
-def test_failures_are_judged_over_all_stages_and_asked_again_in_each(run, claude):
+def test_failures_are_judged_over_all_maps_and_asked_again_in_each(run, claude):
     claude.respond = lambda request: "No." if number_of(request) in (1, 3, 5) else double(request)
     first = [range(1, 40, 2)]
 
@@ -213,7 +187,7 @@ def test_failures_are_judged_over_all_stages_and_asked_again_in_each(run, claude
 
     claude.respond = double
     run([[101]], before=first)
-    assert (run.stages.usage.failed, run.stages.usage.calls) == (0, 6)
+    assert (run.usage.failed, run.usage.calls) == (0, 6)
 
 
 def test_a_run_that_bore_any_failures_does_not_pass_them_on_to_a_strict_one(run, claude):
@@ -235,13 +209,13 @@ def test_a_prompt_is_tried_live_before_a_batch_although_the_first_task_is_tiny(r
 def test_a_run_that_stops_for_money_keeps_its_finished_tasks_although_a_question_failed(run, claude):
     claude.respond = lambda request: "No." if number_of(request) == 1 else double(request)
     with pytest.raises(ModelError, match="--max-cost"):
-        run([chain(Job(begin, UNEVEN[0]), 3)], max_cost=0.007)
-    run([chain(Job(begin, UNEVEN[0]), 3)])
+        run(before=[range(1, 20, 2)], items=[range(101, 301, 2)], max_cost=0.007)
+    run(before=[range(1, 20, 2)], items=[range(101, 301, 2)])
 
     assert [number_of(request) for request in claude.requests].count(1) == 2
 
 
-def test_ctrl_c_does_not_wait_out_a_pause(run, claude):
+def test_ctrl_c_does_not_wait_out_a_pause(run, claude, prefect_api):
     def respond(_):
         signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
         raise Rejected(429, "Slow down", retry_after="30")
@@ -249,7 +223,7 @@ def test_ctrl_c_does_not_wait_out_a_pause(run, claude):
     signal.signal(signal.SIGINT, signal.default_int_handler)
     claude.respond, start = respond, time.monotonic()
     with pytest.raises(KeyboardInterrupt):
-        run([[1]])
+        run([[1]], in_a_flow=True)
     assert time.monotonic() - start < 30
 
 
@@ -262,7 +236,7 @@ def test_failures_are_counted_over_all_tasks_and_are_asked_again_after_the_run_h
     assert run() == FOURFOLD
 
 
-def test_ctrl_c_starts_no_more_calls_and_the_paid_replies_are_kept(run, claude):
+def test_ctrl_c_starts_no_more_calls_and_the_paid_replies_are_kept(run, claude, prefect_api):
     def respond(request):
         if len(claude.requests) == 3:
             signal.pthread_kill(threading.main_thread().ident, signal.SIGINT)
@@ -272,7 +246,7 @@ def test_ctrl_c_starts_no_more_calls_and_the_paid_replies_are_kept(run, claude):
     signal.siginterrupt(signal.SIGINT, False)  # As Polars leaves it.
     claude.respond, claude.latency = respond, 0.05
     with pytest.raises(KeyboardInterrupt):
-        run(UNEVEN[:1], in_flight=1)
+        run(UNEVEN[:1], in_flight=1, in_a_flow=True)
     assert len(claude.requests) < len(UNEVEN[0])
 
     claude.latency = 0
@@ -284,4 +258,4 @@ def test_a_few_failures_are_left_out_and_a_finished_run_repeats_no_call(run, cla
     claude.respond = lambda request: "No." if number_of(request) == 1 else double(request)
 
     assert run() == run() == [FOURFOLD[0][1:], *FOURFOLD[1:]]
-    assert (run.stages.usage.calls, run.stages.usage.failed, len(claude.requests)) == (0, 1, CALLS)
+    assert (run.usage.calls, run.usage.failed, len(claude.requests)) == (0, 1, CALLS)

@@ -1,0 +1,195 @@
+"""The simulated readers: profiled, calibrated on the real clicks, and then shown their slates day by day."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date, datetime
+from math import ceil
+from typing import Any, Self
+
+import polars as pl
+
+from llmevalrec_core.agents.calibration import Calibration
+from llmevalrec_core.agents.spec import AgentSpec, make_agent, make_profiler
+from llmevalrec_core.data.catalogue import Catalogue
+from llmevalrec_core.data.slates import Slates
+from llmevalrec_core.data.tables import DAY
+from llmevalrec_core.gues.split import without_seen
+from llmevalrec_core.gues.versions import Prompts
+from llmevalrec_core.pipeline.inputs import EnvironmentRef, blank_articles, embed_articles
+from llmevalrec_core.pipeline.runner import Runner
+from llmevalrec_core.pipeline.steps import Context, step
+from llmevalrec_core.settings.readers import ReaderSettings
+from llmevalrec_core.simulation.dataset import Dataset
+from llmevalrec_core.simulation.day import answered, click, merged
+from llmevalrec_core.store.results import Ref, shared
+from llmevalrec_core.users.memory import remembering, simulated_clicks
+from llmevalrec_core.users.profiles import profiled
+
+
+@dataclass(frozen=True)
+class Shard:
+    """The impressions of one in every `count` users of a stored log: the same users, whichever the day."""
+
+    source: Ref[Any]
+    table: str
+    number: int
+    count: int
+    days: tuple[date, ...]
+
+    @classmethod
+    def split(cls, source: Ref[Any], table: str, size: int, days: Sequence[date] = ()) -> list[Self]:
+        """`size` counts the users of the busiest day, or of the whole log where no `days` are named."""
+        log: pl.DataFrame = getattr(source.value, table)
+        users = log.group_by(DAY if days else True).agg(pl.col("user_id").n_unique())["user_id"].to_list()
+        count = ceil(max([1, *users]) / size)  # An empty log is one shard, so that its results have columns.
+        return [cls(source, table, number, count, tuple(days)) for number in range(count)]
+
+    def log(self) -> pl.DataFrame:
+        log: pl.DataFrame = getattr(self.source.value, self.table)
+        log = log.filter(shared(_user_numbers, self.source, self.table) % self.count == self.number)
+        return log.filter(DAY.is_in(self.days)) if self.days else log
+
+    def __str__(self) -> str:
+        days = " to ".join(dict.fromkeys(map(str, self.days[:1] + self.days[-1:])))
+        return f"{days or f'the {self.table} log'}, shard {self.number + 1} of {self.count}"
+
+
+def _user_numbers(source: Ref[Any], table: str) -> pl.Series:
+    users: pl.Series = getattr(source.value, table)["user_id"]
+    return users.rank("dense") - 1
+
+
+@dataclass(frozen=True)
+class Signals:
+    log: pl.DataFrame
+    """With each impression's profile."""
+    signals: pl.DataFrame
+    """The agent's, in a row for each candidate."""
+
+
+type Days = list[Ref[Signals]]
+"""What has been simulated so far, in order."""
+
+
+@dataclass(frozen=True)
+class Calibrated:
+    log: pl.DataFrame
+    """The real log, with a held-out `probability` for each candidate."""
+    calibration: Calibration
+
+
+@dataclass(frozen=True)
+class Agents:
+    """All that decides the readers' signals."""
+
+    environment: EnvironmentRef
+    profiler: AgentSpec
+    agent: AgentSpec
+
+    def signals(self, context: Context, log: pl.DataFrame, *, is_real: bool = False) -> tuple[Slates, pl.DataFrame]:
+        environment = self.environment.value
+        stats = environment.real_stats if is_real else environment.simulated_stats
+        profiles = profiled(Slates(log, environment.catalogue), make_profiler(self.profiler, context.model))
+        slates = Slates(profiles, stats.catalogue)
+        return answered(slates, make_agent(self.agent, stats, context.model).signals(slates))
+
+
+@dataclass(frozen=True)
+class Readers:
+    agents: Agents
+    real: Ref[Calibrated]
+    prompt: str | None
+    """The name of the Claude agent's."""
+
+    @classmethod
+    def prepare(cls, run: Runner, dataset: Ref[Dataset], settings: ReaderSettings, known: Sequence[date] = ()) -> Self:
+        """The slates of the `known` days depend on no simulated click, so they are asked about with the real log."""
+        prompt = Prompts(run.settings.store).chosen(settings.prompt) if settings.agent == "claude" else None
+        if prompt and prompt.seen_until:
+            dataset = run(set_aside_seen(dataset, prompt.seen_until))
+        if settings.claude_roles:  # Each role has about one question for a reader's day.
+            visits = [log.select("user_id", DAY).n_unique() for log in (dataset.value.real, dataset.value.slates)]
+            run.claude.failures.expected = settings.claude_roles * (visits[0] + settings.arms * visits[1])
+        first = Shard.split(dataset, "slates", settings.shard_size, known) if known and settings.claude_roles else []
+        profiler, real = AgentSpec.of_profiler(settings), Shard.split(dataset, "real", settings.shard_size)
+        # Claude's profiles need only the headlines, so they are asked for while those are embedded.
+        profiles = [profile_users(own, dataset, profiler) for own in [*real, *first] if profiler.kind == "claude"]
+        embedding = embed_articles(dataset, settings.embedder)
+        if settings.dry_run:  # Stored embeddings can decide which replies are cached.
+            articles = run.find(embedding) or run(blank_articles(dataset))
+        else:
+            (articles,) = run.map([embedding.locally()], ahead=profiles)
+        agent = AgentSpec.of_agent(settings, prompt.text if prompt else None)
+        agents = Agents(EnvironmentRef(dataset, articles), profiler, agent)
+        ahead = [read_slates(own, agents) for own in first if run.asks_between_maps and agent.kind == "claude"]
+        signals = run.map([read_slates(own, agents) for own in real], ahead)
+        return cls(agents, run(calibrate(agents.environment, signals)), prompt.name if prompt else None)
+
+    @property
+    def environment(self) -> EnvironmentRef:
+        return self.agents.environment
+
+
+@dataclass(frozen=True)
+class Simulation:
+    readers: Readers
+    simulated: Ref[Signals]
+    server: str | None = None
+    """The ranker that made the slates."""
+
+
+@step("Set aside the clicks that the prompt search saw")
+def set_aside_seen(_: Context, dataset: Ref[Dataset], seen_until: datetime) -> Dataset:
+    return without_seen(dataset.value, seen_until)
+
+
+@step("Profile {shard}")
+def profile_users(context: Context, shard: Shard, dataset: Ref[Dataset], profiler: AgentSpec) -> pl.DataFrame:
+    slates = Slates(shard.log(), shared(_unembedded, dataset))
+    return make_profiler(profiler, context.model).interests(slates)
+
+
+def _unembedded(dataset: Ref[Dataset]) -> Catalogue:
+    return Catalogue(dataset.value.articles)
+
+
+@step("Read {shard}")
+def read_slates(context: Context, shard: Shard, agents: Agents) -> Signals:
+    slates, signals = agents.signals(context, shard.log(), is_real=shard.table == "real")
+    return Signals(slates.log, signals)
+
+
+@step("Calibrate on the real clicks")
+def calibrate(_: Context, environment: EnvironmentRef, shards: list[Ref[Signals]]) -> Calibrated:
+    slates, signals = joined(environment, shards)
+    calibration = Calibration.fit(slates, signals)
+    probabilities = slates.groups.nest(calibration.probabilities(slates, signals))
+    return Calibrated(slates.log.with_columns(probability=probabilities), calibration)
+
+
+@step("Simulate {shard}")
+def simulate_days(
+    context: Context, shard: Shard, agents: Agents, real: Ref[Calibrated], earlier: Days, seed: int
+) -> Signals:
+    """The log gets a `probability` and a sampled `clicked` for each candidate. Of the signals, Claude's are kept."""
+    log, logs, grades = shard.log(), [own.value.log for own in earlier], []
+    for day in shard.days:
+        today = log.filter(DAY.eq(day))
+        if logs and today["remembers"].any():
+            today = remembering(today, simulated_clicks(*logs))
+        slates, signals = agents.signals(context, today)
+        logs.append(click(slates, signals, real.value.calibration, seed))
+        grades.append(signals.select("^(grade|place)$"))
+    return Signals(pl.concat(logs[len(earlier) :]), pl.concat(grades))
+
+
+@step("Join the shards")
+def join_shards(_: Context, environment: EnvironmentRef, shards: list[Ref[Signals]]) -> Signals:
+    slates, signals = joined(environment, shards)
+    return Signals(slates.log, signals)
+
+
+def joined(environment: EnvironmentRef, shards: Sequence[Ref[Signals]]) -> tuple[Slates, pl.DataFrame]:
+    parts = [shard.load() for shard in shards]
+    log, signals = pl.concat(part.log for part in parts), pl.concat(part.signals for part in parts)
+    return merged(Slates(log, environment.value.catalogue), signals)

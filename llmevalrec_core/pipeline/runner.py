@@ -1,0 +1,129 @@
+"""Runs a job's steps through a `map` function, and keeps the run's account."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, Self
+
+from llmevalrec_core.errors import RankerError
+from llmevalrec_core.llm.failures import TooManyFailures
+from llmevalrec_core.llm.model import Claude
+from llmevalrec_core.llm.prices import check_price
+from llmevalrec_core.llm.usage import Usage
+from llmevalrec_core.pipeline.steps import Call, Context, Job, Outcome
+from llmevalrec_core.settings.base import RunSettings
+from llmevalrec_core.settings.llm import LLMSettings, Models
+from llmevalrec_core.store.results import Ref
+
+type Map = Callable[[Sequence[Job]], Iterable[Outcome]]
+"""Runs jobs side by side, the local ones on the calling thread, and gives their outcomes as they come."""
+
+
+def thread_map(jobs: Sequence[Job], pool: ThreadPoolExecutor | None = None) -> Iterator[Outcome]:
+    """Without a pool, one job runs after another."""
+    futures = [pool.submit(job.run) for job in jobs if not job.call.is_local] if pool else []
+    yield from (job.run() for job in jobs if job.call.is_local or not pool)
+    yield from (future.result() for future in as_completed(futures))
+
+
+@dataclass(eq=False)
+class Runner:
+    settings: RunSettings
+    map_jobs: Map = thread_map
+    say: Callable[[str], object] = lambda line: None
+    """Tells the user how the run is getting on."""
+    results: str | None = None
+    """Where the steps' results go, if not to the store."""
+    prefix: str = ""
+    """Of the tasks' names."""
+    spent_before: float = 0.0
+    _asked: Usage = field(default_factory=Usage, init=False)
+    _flawed: list[Call[Any]] = field(default_factory=list, init=False)
+    """The calls in which a question failed."""
+
+    def __enter__(self) -> Self:
+        models = set(dict(self.llm.models).values())
+        for model in sorted(self.llm.prices.keys() - models) if not self.prefix else []:
+            self.say(f"--prices names {model}, which is none of this run's models: {', '.join(sorted(models))}.")
+        for model in models - set(dict(Models()).values()):  # The price list is slow to load, and has the defaults.
+            check_price(self.llm, model)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.claude.close()
+        if isinstance(error, TooManyFailures):  # A rerun is to ask those questions again.
+            for call in self._flawed:
+                call.entry(self.results_store).forget()
+
+    def __call__[T](self, call: Call[T]) -> Ref[T]:
+        return self.map([call.locally()])[0]
+
+    def map[T](self, calls: Sequence[Call[T]], ahead: Sequence[Call[Any]] = ()) -> list[Ref[T]]:
+        results = self.try_map(calls, ahead)
+        if errors := [own for own in results if isinstance(own, RankerError)]:
+            raise errors[0]
+        return [own for own in results if isinstance(own, Ref)]
+
+    def try_map[T](self, calls: Sequence[Call[T]], ahead: Sequence[Call[Any]] = ()) -> list[Ref[T] | RankerError]:
+        """Each call's result, or why its ranker failed. Those `ahead` run beside them, only to fill the reply cache."""
+        every = [*calls, *([] if self.llm.dry_run else ahead)]
+        jobs = {n: Job(n, call, self.results_store, self._context, self.prefix) for n, call in enumerate(every)}
+        results = {}
+        while jobs:
+            remote = [job for job in jobs.values() if not job.call.is_local]
+            outcomes = []
+            # A wrong key is to show before a long local step, not after it.
+            for outcome in self.map_jobs(remote if self.asks_between_maps and remote else list(jobs.values())):
+                outcomes.append(outcome)
+                if outcome.result:
+                    results[outcome.number], call = outcome.result, jobs.pop(outcome.number).call
+                    self._book(call, outcome if outcome.number < len(calls) else replace(outcome, asked=Usage()))
+            if self.claude.stopped.is_set():
+                raise CancelledError("The run has ended.")
+            if wanted := [query for outcome in outcomes for query in outcome.wanted]:
+                if self.llm.batch:
+                    self.say(f"Waiting for batches, with {sum(query.is_open for query in wanted):,} requests to go.")
+                self.claude.answer(wanted)
+        return [results[number] for number in range(len(calls))]
+
+    def find[T](self, call: Call[T]) -> Ref[T] | None:
+        """Its result, if that is in the store already."""
+        return found[0] if (found := call.entry(self.results_store).find()) else None
+
+    def settle(self) -> Usage:
+        """The account so far. Raises if too many questions failed for there to be a verdict."""
+        self.claude.failures.check_whole_run(self._asked)
+        return self.claude.budget.usage(self._asked)
+
+    @cached_property
+    def llm(self) -> LLMSettings:
+        return LLMSettings.within(self.settings)
+
+    @cached_property
+    def claude(self) -> Claude:
+        return Claude(self.settings.store, self.llm, self.spent_before)
+
+    @property
+    def results_store(self) -> str:
+        return self.results or self.settings.store
+
+    @property
+    def asks_between_maps(self) -> bool:
+        """Whether tasks only read the reply cache. They hand back what it lacks, and are mapped again once it has it.
+
+        So one batch serves them all, and Dask's workers need no part of the budget, nor a key.
+        """
+        return self.llm.batch or bool(self.settings.dask)
+
+    @cached_property
+    def _context(self) -> Context:
+        model = self.claude.model(may_ask=not self.asks_between_maps)
+        return Context(self.settings.store, model, None if self.settings.dask else self.claude.stopped)
+
+    def _book(self, call: Call[Any], outcome: Outcome) -> None:
+        self._asked += outcome.asked
+        if outcome.planned:
+            self.claude.budget.plan(outcome.planned)
+        if outcome.asked.failed:
+            self._flawed.append(call)

@@ -1,0 +1,78 @@
+"""The main job, and the paper's experiment on it."""
+
+from contextlib import nullcontext
+from copy import replace
+from dataclasses import dataclass
+
+import polars as pl
+
+from llmevalrec_core.evaluation.results import CostPlan, SimulationSummary
+from llmevalrec_core.pipeline.inputs import checked_dataset, checked_hidden_dataset, peopled
+from llmevalrec_core.pipeline.rankers import Objects, Offered, RankerSource, Server, score_rankers, serve_slates
+from llmevalrec_core.pipeline.readers import Readers, Shard, Signals, Simulation, join_shards, simulate_days
+from llmevalrec_core.pipeline.runner import Runner
+from llmevalrec_core.pipeline.verdicts import Experiment, judge_rankers, judge_simulator
+from llmevalrec_core.settings.simulate import ComparisonSettings, SimulateSettings, ValidateSettings
+from llmevalrec_core.simulation.dataset import Dataset
+from llmevalrec_core.store.results import Ref
+
+
+@dataclass(frozen=True)
+class SimulationResult:
+    summary: SimulationSummary
+    simulation: Simulation
+
+    @property
+    def log(self) -> pl.DataFrame:
+        return self.simulation.simulated.value.log
+
+    @property
+    def articles(self) -> pl.DataFrame:
+        return self.simulation.readers.environment.dataset.value.articles
+
+
+def simulate(run: Runner, settings: SimulateSettings, objects: Objects) -> SimulationResult | CostPlan:
+    dataset = peopled(run, checked_dataset(run, settings), settings)
+    server = RankerSource.of(settings.server, settings.seed, objects) if settings.server else None
+    simulation = simulate_readers(run, dataset, settings, server)
+    usage = run.settle()
+    if settings.dry_run:
+        return CostPlan(llm=usage)
+    scores = score_rankers(run, simulation, settings, objects)
+    summary = run(judge_rankers(Experiment.of(simulation, scores, settings))).load()
+    return SimulationResult(replace(summary, llm=usage), simulation)
+
+
+def validate(run: Runner, settings: ValidateSettings) -> SimulationResult | CostPlan:
+    simulation = simulate_readers(run, checked_hidden_dataset(run, settings), settings.simulation)
+    usage = run.settle()
+    if settings.dry_run:
+        return CostPlan(llm=usage)
+    scores = score_rankers(run, simulation, settings.simulation, {})
+    summary = run(judge_simulator(Experiment.of(simulation, scores, settings.simulation))).load()
+    return SimulationResult(replace(summary, llm=usage), simulation)
+
+
+def simulate_readers(
+    run: Runner, dataset: Ref[Dataset], settings: ComparisonSettings, served_by: RankerSource | None = None
+) -> Simulation:
+    """The paper's Figure 1: readers are profiled and calibrated, and then click and remember day by day.
+
+    As a rule one map covers all days, so that no shard waits for another's day to end. Each day has a map of its own if
+    a ranker learns from everyone's clicks, or if its questions have to wait for the replies of the day before.
+    """
+    days, remembers = dataset.value.days, dataset.value.remembers
+    readers = Readers.prepare(run, dataset, settings, known=[] if served_by else days[:1] if remembers else days)
+    is_daily = served_by or (remembers and settings.claude_roles and run.asks_between_maps)
+    environment, simulated = readers.environment, list[Ref[Signals]]()
+    with Server(run, served_by, environment) if served_by else nullcontext() as server:
+        for period in [[day] for day in days] if is_daily else [days]:
+            slates: Ref[Dataset] | Ref[Offered] = environment.dataset
+            if server:
+                slates = run(serve_slates(server, environment.dataset, period[0], simulated, settings.slate_size))
+            remembered = [] if server else simulated  # Served slates have their readers' memory already.
+            shards = Shard.split(slates, "slates", settings.shard_size, period)
+            calls = [simulate_days(shard, readers.agents, readers.real, remembered, settings.seed) for shard in shards]
+            simulated = [*simulated, run(join_shards(environment, run.map(calls)))]
+    whole = run(join_shards(environment, simulated)) if simulated[1:] else simulated[0]
+    return Simulation(readers, whole, server.name if server else None)
