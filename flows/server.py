@@ -11,6 +11,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from llmevalrec_core.settings.base import RunSettings
+
 TEMPORARY = {
     "PREFECT__SERVER_EPHEMERAL": "1",
     "PREFECT_UI_ENABLED": "false",
@@ -19,10 +21,10 @@ TEMPORARY = {
 
 
 @contextmanager
-def server_unless_set() -> Iterator[None]:
+def server_unless_set(run: RunSettings) -> Iterator[None]:
     from prefect.settings import PREFECT_API_URL, get_current_settings, temporary_settings
 
-    if PREFECT_API_URL.value():
+    if PREFECT_API_URL.value() or run.dask:  # Dask's workers could not reach a server of ours on loopback.
         yield
         return
     server, url = _start(get_current_settings().to_environment_variables(exclude_unset=True))

@@ -1,72 +1,100 @@
 """What the command line shows. Results go to standard output, and all else to standard error."""
 
-from typing import Any
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from llmevalrec_core.report.words import METRIC_NAMES, remark, signed, three_places
+from llmevalrec_core.evaluation.wording import counted, signed
+
+if TYPE_CHECKING:
+    from llmevalrec_core.evaluation.results import Section
 
 # With markup off, users' text stays text.
 stdout = Console(markup=False, highlight=False, emoji=False)
 stderr = Console(markup=False, highlight=False, emoji=False, stderr=True)
 
-VERDICT_STYLES = {"better": "bold green", "worse": "bold red"}
+STYLES = {"better": "bold green", "worse": "bold red", "failed": "bold red"}
 
 
-def table(first: str, *others: str) -> Table:
-    """A table with names on the left and figures on the right."""
-    shown = Table(box=box.SIMPLE_HEAD, pad_edge=False)
-    shown.add_column(first, overflow="fold")
-    for name in others:
-        shown.add_column(name, justify="right", overflow="fold")
-    return shown
+def show_summary(summary: Section) -> None:
+    """The decision comes last, where the eye is when a command ends."""
+    from llmevalrec_core.evaluation.results import CostPlan, Summary
+    from llmevalrec_core.report.render import view_of
+
+    if isinstance(summary, CostPlan):
+        llm = summary.llm
+        stdout.print(
+            f"Planned: {counted(llm.calls, 'call')} ({llm.cached:,} more are cached), about {llm.input_tokens:,} "
+            f"tokens in and {llm.output_tokens:,} out, ${llm.cost_usd:.2f}. Nothing was spent."
+        )
+    elif isinstance(summary, Summary):
+        view = view_of(summary)
+        for table in [*view.tables.values(), view.decision.table]:
+            _show_table(table.header, table.rows)
+        for row in view.decision.rows:
+            stdout.print(f"{row.name}: {row.next_step} {row.aside}".strip())
+        facts = f"Trust: {view.trust.grade}. {view.trust.why}", f"Cost: {view.dollars}. {view.cost}"
+        _conclude([*summary.notes, *view.counts, *facts], summary.answer)
+    else:
+        _conclude([], summary.model_dump()["answer"])
 
 
-def show_rankers(summary: dict[str, Any]) -> None:
-    """The ranking, best first, and then the verdicts."""
-    metric = summary["metric"]
-    others = [name for name in ("auc", "mrr", "ndcg@5", "ndcg@10") if name != metric]
-    ranking = table("Ranker", METRIC_NAMES[metric], "95% interval", *(METRIC_NAMES[name] for name in others))
-    measured = {name: own for name, own in summary["rankers"].items() if "error" not in own}
-    for name, own in sorted(measured.items(), key=lambda item: -(item[1][metric]["value"] or 0)):
-        value, low, high = (three_places(own[metric][end]) for end in ("value", "low", "high"))
-        ranking.add_row(name, value, f"{low} to {high}", *(three_places(own[other]["value"]) for other in others))
-    stdout.print(ranking)
-    show_comparisons(summary["comparisons"])
-    show_closing(summary)
+def show_inputs(summary: dict[str, Any]) -> None:
+    for name, facts in summary["inputs"].items():
+        shown = {fact: f"{value:,}" if isinstance(value, int | float) else str(value) for fact, value in facts.items()}
+        _show_table([f"--{name}", ""], [(fact.replace("_", " "), value) for fact, value in shown.items()])
+    _conclude(summary["notes"], summary["answer"])
 
 
-def show_comparisons(comparisons: list[dict[str, Any]]) -> None:
-    if not comparisons:
-        return
-    verdicts = table(f"Against {comparisons[0]['baseline']}", "Difference", "95% interval", "Basis", "Verdict")
-    for row in comparisons:
-        verdict = Text(row["verdict"], VERDICT_STYLES.get(row["verdict"], ""))
-        bounds = f"{signed(row['low'])} to {signed(row['high'])}"
-        verdicts.add_row(row["ranker"], signed(row["value"]), bounds, row["basis"], verdict)
-    stdout.print(verdicts)
-    for row in filter(remark, comparisons):
-        stdout.print(f"{row['ranker']}: {remark(row)}", style="dim")
+def show_prompts(summary: dict[str, Any]) -> None:
+    def row(version: dict[str, Any]) -> list[str]:
+        if not (test := version["test"]):
+            return [version["name"]]
+        gain = f"{signed(test['figures'][version['loss']]['difference']['value'])} {version['loss'].upper()}"
+        return [version["name"], version["parent"], version["created"][:10], gain, test["verdict"]]
+
+    if "text" in summary:
+        stdout.print(summary["text"], soft_wrap=True)
+    else:
+        _show_table(["Prompt", "Parent", "Found", "Held-out gain", "Verdict"], [*map(row, summary["prompts"])])
+        _conclude([], f"The promoted prompt is {summary['promoted']}.")
 
 
-def show_plan(summary: dict[str, Any]) -> None:
-    plan = "{calls:,} calls ({cached:,} more are cached), about {input_tokens:,} tokens in and {output_tokens:,} out"
-    stdout.print(f"Planned: {plan.format(**summary['llm'])}, ${summary['llm']['cost_usd']:.2f}. Nothing was spent.")
+def show_deployments(summary: dict[str, Any]) -> None:
+    rows = [(name, own["cron"] or "", ", ".join(own["needs"])) for name, own in summary["deployments"].items()]
+    _show_table(["Deployment", "Schedule", "Each run must be given"], rows)
+    stdout.print(f"Runs need a worker: prefect worker start --pool {summary['pool']}", style="dim")
 
 
-def show_closing(summary: dict[str, Any]) -> None:
-    """Notes, counts and cost, as far as the summary has them, and last of all the answer."""
-    lines = list(summary.get("notes", []))
-    if impressions := summary.get("impressions"):
-        skipped = "".join(f", {count:,} skipped ({reason})" for reason, count in impressions["skipped"].items())
-        agent = f", simulated by the {summary['agent']} agent" if "agent" in summary else ""
-        lines.append(f"{impressions['scored']:,} impressions scored{agent}{skipped}.")
-    if (llm := summary.get("llm")) and llm["calls"] + llm["cached"]:
-        lines.append("Claude: {calls:,} calls, {cached:,} cached, {failed:,} failed, ${cost_usd:.2f}.".format(**llm))
-    for line in lines:
-        stdout.print(line, style="dim")
-    if "answer" in summary:
-        stdout.print(summary["answer"], style="bold")
+def show_runs(summary: dict[str, Any]) -> None:
+    runs = Table("Finished (UTC)", "Command", "Cost", "Results", "Answer", box=None, pad_edge=False)
+    for row in summary["runs"]:
+        finished = row["finished"][:16].replace("T", " ")
+        runs.add_row(finished, row["command"], f"${row['cost_usd']:.2f}", row["out"], row["answer"])
+    stdout.print(runs if summary["runs"] else "No run has finished in this store.")
+
+
+def show_pruned(summary: dict[str, Any]) -> None:
+    rows = [(name, f"{own['files']:,}", f"{own['bytes'] / 1e6:,.1f}") for name, own in summary["removed"].items()]
+    _show_table(["Would go" if summary["dry_run"] else "Removed", "Files", "MB"], rows)
+
+
+def _show_table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    """With names on the left and figures on the right."""
+    table = Table(box=box.SIMPLE_HEAD, pad_edge=False)
+    for place, name in enumerate(header):
+        table.add_column(name, justify="right" if place else "left", overflow="fold")
+    for name, *cells in rows:
+        table.add_row(name, *(Text(cell, STYLES.get(cell, "")) for cell in cells))
+    if rows:
+        stdout.print(table)
+
+
+def _conclude(notes: Iterable[str], answer: str) -> None:
+    for note in notes:
+        stdout.print(note, style="dim")
+    stdout.print(answer, style="bold")

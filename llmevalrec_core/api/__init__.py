@@ -2,6 +2,7 @@
 
 Options are the command line's, with underscores. `news`, `clicks`, `impressions` and `personas` take paths or
 polars frames. `ranker` is a list as on the command line, or a dict whose values may also be objects or functions.
+Files are written only if `out` is given.
 """
 
 from collections.abc import Iterator
@@ -22,12 +23,13 @@ from llmevalrec_core.errors import InputError
 from llmevalrec_core.evaluation.arms import all_clicks
 from llmevalrec_core.evaluation.results import CostPlan
 from llmevalrec_core.pipeline.abtest import abtest as run_abtest
+from llmevalrec_core.pipeline.outputs import check_out, files_of
 from llmevalrec_core.pipeline.runner import Runner, thread_map
 from llmevalrec_core.pipeline.score import score as run_score
 from llmevalrec_core.pipeline.simulate import simulate as run_simulate
 from llmevalrec_core.rankers.contract import check_contract
 from llmevalrec_core.rankers.scoring import is_file
-from llmevalrec_core.report.outputs import clicks_table
+from llmevalrec_core.report.outputs import clicks_table, report_file, sample_readers, write_out
 from llmevalrec_core.settings.base import RunSettings
 from llmevalrec_core.settings.rankers import ScoreSettings
 from llmevalrec_core.settings.simulate import ABTestSettings, SimulateSettings
@@ -43,7 +45,9 @@ def simulate(*, ranker: Rankers, **options: Any) -> Results:
     with settled(SimulateSettings, ranker, options) as (settings, objects), _local_runner(settings) as run:
         result = run_simulate(run, settings, objects)
         assert not isinstance(result, CostPlan)
-        return Results(result.summary.model_dump(), clicks_table(result.log))
+        if "out" in options:
+            write_out(settings.out, result.summary, files_of(result))
+        return Results(result.summary, clicks_table(result.log), sample_readers(result.log, result.articles))
 
 
 def abtest(*, ranker: Rankers, **options: Any) -> Results:
@@ -51,7 +55,9 @@ def abtest(*, ranker: Rankers, **options: Any) -> Results:
     with settled(ABTestSettings, ranker, options) as (settings, objects), _local_runner(settings) as run:
         result = run_abtest(run, settings, objects)
         assert not isinstance(result, CostPlan)
-        return Results(result.summary.model_dump(), all_clicks(result.arms))
+        if "out" in options:
+            write_out(settings.out, result.summary, files_of(result))
+        return Results(result.summary, all_clicks(result.arms))
 
 
 def score(*, clicks: Any, ranker: Rankers, **options: Any) -> Results:
@@ -59,7 +65,10 @@ def score(*, clicks: Any, ranker: Rankers, **options: Any) -> Results:
     with settled(SimulateSettings, ranker, options | {"clicks": clicks, "news": ""}) as (settings, _):
         if others := [spec.name for spec in settings.rankers if not is_file(spec)]:
             raise InputError(f"`score` takes predictions as files or frames, and {others[0]} is neither.")
-        return Results(run_score(ScoreSettings.within(settings)).model_dump())
+        summary = run_score(ScoreSettings.within(settings))
+        if "out" in options:
+            write_out(settings.out, summary, report_file(summary))
+        return Results(summary)
 
 
 def read_slates(*, news: Any, clicks: Any, **options: Any) -> Slates:
@@ -74,6 +83,8 @@ def read_slates(*, news: Any, clicks: Any, **options: Any) -> Slates:
 @contextmanager
 def _local_runner(settings: RunSettings) -> Iterator[Runner]:
     """Gives the pipeline a `map` on threads. The steps' results last only as long as the call."""
+    if "out" in settings.model_fields_set:
+        check_out(settings)
     with (
         TemporaryDirectory() as results,
         ThreadPoolExecutor(settings.tasks_at_once) as pool,

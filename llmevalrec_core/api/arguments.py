@@ -16,7 +16,7 @@ from llmevalrec_core.settings.simulate import ABTestSettings, SimulateSettings
 
 type Rankers = Sequence[str] | Mapping[str, Any]
 
-COMMAND_LINE_ONLY = {"out", "dry_run", "dask", "tasks_at_once", "shard_size"}
+COMMAND_LINE_ONLY = {"dry_run", "dask", "tasks_at_once", "shard_size"}
 STAND_IN = "random"
 """The source under which an object passes the checks that are made on settings."""
 

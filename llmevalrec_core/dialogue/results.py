@@ -1,7 +1,7 @@
 """The summaries of `judge` and `converse`."""
 
 from llmevalrec_core.evaluation.results import Counts, Failure, Figure, Section, Summary, Verdict, errors_of
-from llmevalrec_core.evaluation.wording import MISSING
+from llmevalrec_core.evaluation.wording import MISSING, failures, named
 
 OUTCOMES = {
     "better": ("beats", "beat"),
@@ -46,13 +46,13 @@ class DialogueSummary(Summary):
     @property
     def answer(self) -> str:
         parts = [
-            f"{', '.join(names)} {verb[len(names) > 1]} {self.comparisons[0].baseline}"
+            f"{named(names)} {verb[len(names) > 1]} {self.comparisons[0].baseline}"
             for verdict, verb in OUTCOMES.items()
             if (names := [row.system for row in self.comparisons if row.verdict == verdict])
         ] or [f"{name} has {self.number(own[self.metric].value)}" for name, own in self.ranked.items()]
         is_judged = self.metric == "overall"
         measure = "the judge's overall score" if is_judged else f"{label(self.metric)}, for a simulated seeker"
-        return f"By {measure}, {'; '.join(parts)}."
+        return f"By {measure}, {'; '.join([*parts, *failures(self.errors, 'system')])}."
 
     def number(self, value: float | None, sign: str = "") -> str:
         """A value of the metric."""

@@ -1,38 +1,57 @@
 """The simulated figures by day and by kind of reader, and what each ranker puts on top."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Mapping, Sequence
+from copy import replace
 
 import numpy as np
 import polars as pl
 
-from llmevalrec_core.arrays import Flags, Floats, Groups, Ints
+from llmevalrec_core.arrays import Floats, Groups, Ints
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import DAY
-from llmevalrec_core.evaluation.results import Breakdown, Segment, Variety
+from llmevalrec_core.evaluation.intervals import Resampler, interval
+from llmevalrec_core.evaluation.results import Breakdown, Comparison, Figure, Segment, Variety
+from llmevalrec_core.users.profiles import ACTIVE_FROM, NEUTRAL_FROM
 
 TOP = 5
 SHORT_HISTORY = 5
 SEGMENTS = {
-    "active": pl.col("engagement") == "active",
-    "neutral": pl.col("engagement") == "neutral",
-    "inactive": pl.col("engagement") == "inactive",
-    "short history": pl.col("history_length") < SHORT_HISTORY,
+    "active": (pl.col("engagement") == "active", f"{ACTIVE_FROM} or more earlier clicks"),
+    "neutral": (pl.col("engagement") == "neutral", f"{NEUTRAL_FROM} to {ACTIVE_FROM - 1} earlier clicks"),
+    "inactive": (pl.col("engagement") == "inactive", f"under {NEUTRAL_FROM} earlier clicks"),
+    "short history": (pl.col("history_length") < SHORT_HISTORY, f"under {SHORT_HISTORY} earlier clicks"),
 }
 
 
-def by_day_and_segment(log: pl.DataFrame, values: Mapping[str, Floats], weights: Floats) -> Breakdown:
-    """Weighted means of one metric, which `values` holds per ranker and impression."""
+def by_day_and_segment(
+    log: pl.DataFrame, values: Mapping[str, Floats], weights: Floats, comparisons: Sequence[Comparison], seed: int
+) -> Breakdown:
+    """Weighted means of one metric, which `values` holds per ranker and impression, and `comparisons` are about."""
+    users = Resampler(log["user_id"], seed)
 
-    def segment(rows: Flags) -> Segment:
+    def difference(row: Comparison, within: Floats) -> Figure:
+        """As unsure as the whole, and more so for its fewer readers and for departing from it on the agent's word."""
+        gap = users.mean((values[row.ranker] - values[row.baseline])[:, None], within)
+        value, low, high = np.array([row.value, row.low, row.high], float)
+        margin = math.hypot((high - low) / 2, gap.margin(len(comparisons))[0], gap.value[0] - value)
+        return interval(gap.value[0], margin, lowest=-1, centre=gap.value[0] + (low + high) / 2 - value)
+
+    def segment(wanted: pl.Expr, definition: str = "") -> Segment | None:
+        if not (rows := log.select(wanted).to_series().to_numpy() & (weights > 0)).any():
+            return None
         rankers = {name: float(np.average(own[rows], weights=weights[rows])) for name, own in values.items()}
-        return Segment(impressions=int(rows.sum()), rankers=rankers)
+        means = Segment(impressions=int(rows.sum()), rankers=rankers)
+        if not definition:
+            return means
+        differences = {row.ranker: difference(row, weights * rows) for row in comparisons}
+        return replace(means, definition=definition, differences=differences)
 
-    def segments(parts: Mapping[str, pl.Expr]) -> dict[str, Segment]:
-        rows = {part.name: part.to_numpy() & (weights > 0) for part in log.select(**parts)}
-        return {label: segment(own) for label, own in rows.items() if own.any()}
-
-    days = {day.isoformat(): DAY.eq(day) for day in log.select(DAY).to_series().unique().sort()}
-    return Breakdown(by_day=segments(days), by_segment=segments(SEGMENTS))
+    days = log.select(DAY).to_series().unique().sort()
+    return Breakdown(
+        by_day={day.isoformat(): found for day in days if (found := segment(DAY.eq(day)))},
+        by_segment={name: found for name, own in SEGMENTS.items() if (found := segment(*own))},
+    )
 
 
 def top_variety(slates: Slates, scores: Floats) -> Variety:

@@ -147,7 +147,11 @@ class ScoreSummary(RankerSummary[dict[str, Figure], Comparison]):
 
     @property
     def answer(self) -> str:
-        return wording.answer(self, self.verdicts)
+        if self.comparisons or self.errors:
+            return wording.answer(self.verdicts, self.errors)
+        ((name, auc),) = ((name, figures["auc"]) for name, figures in self.measured.items())
+        whose = " for simulated readers only" if auc.basis == "simulated" else ""
+        return f"With nothing to compare it to, {name} has an AUC of {wording.three_places(auc.value)}{whose}."
 
 
 class Run(Section):
@@ -190,6 +194,9 @@ class Trust(TrustCheck):
 class Segment(Section):
     impressions: int
     rankers: dict[str, float]
+    definition: str = ""
+    differences: dict[str, Figure] = {}
+    """Each challenger less the baseline. A day has none."""
 
 
 class Breakdown(Section):
@@ -245,4 +252,8 @@ class ABTestSummary(RankerSummary[Arm, ArmComparison], Run):
 
     @property
     def answer(self) -> str:
-        return wording.lift_answer(self)
+        if self.comparisons or self.errors:
+            return wording.answer(self.verdicts, self.errors)
+        ((name, arm),) = self.measured.items()
+        gain = wording.lift((arm.ctr.value or 0) / self.page.base_ctr - 1)
+        return f"For simulated readers only, the CTR of {name} differs by {gain} from that of random slates."

@@ -96,6 +96,10 @@ class Evaluation:
             name: (evidence[name].simulated.expected + own.value - own.simulated)[:, column]
             for name, own in estimates.items()
         }
+        comparisons = [
+            compare(estimator, evidence[pair.ranker], evidence[pair.baseline], pair, len(self.pairs))
+            for pair in self.pairs
+        ]
         return SimulationSummary(
             **replace(run, notes=[*run.notes, *trust_notes(self.trust)]).model_dump(),
             metric=self.metric,
@@ -103,13 +107,12 @@ class Evaluation:
                 name: figures(estimates[name]) if name in estimates else Failure(error=str(own))
                 for name, own in self.rankers.items()
             },
-            comparisons=[
-                compare(estimator, evidence[pair.ranker], evidence[pair.baseline], pair, len(self.pairs))
-                for pair in self.pairs
-            ],
+            comparisons=comparisons,
             impressions=_count_impressions(slates, estimator.simulated),
             trust=self.trust,
-            breakdown=by_day_and_segment(estimator.simulated.log, corrected, estimator.weights),
+            breakdown=by_day_and_segment(
+                estimator.simulated.log, corrected, estimator.weights, comparisons, estimator.seed
+            ),
             variety={name: own.variety for name, own in self.rankers.items() if isinstance(own, Measurement)},
         )
 

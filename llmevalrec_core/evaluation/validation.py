@@ -16,6 +16,7 @@ from llmevalrec_core.evaluation.intervals import ROUNDING, Mean, Resampler, numb
 from llmevalrec_core.evaluation.metrics import METRICS, Clicks, Ranking
 from llmevalrec_core.evaluation.results import Comparison, Section, SimulationSummary
 from llmevalrec_core.evaluation.summary import unseen_only
+from llmevalrec_core.evaluation.wording import METRIC_NAMES, counted, failures
 from llmevalrec_core.settings.verdicts import VerdictSettings
 from llmevalrec_core.users.affinity import similarities
 
@@ -37,6 +38,15 @@ class Agreement(Section):
     separated_pairs: int
     """Pairs of rankers that the hidden labels tell apart."""
     pairs_right: float | None
+
+    @property
+    def pairs(self) -> str:
+        """Such as "5 of 6", or nothing if no pair is told apart."""
+        return (
+            f"{round(self.pairs_right * self.separated_pairs)} of {self.separated_pairs}"
+            if self.pairs_right is not None
+            else ""
+        )
 
 
 class Coverage(Section):
@@ -75,6 +85,27 @@ class Validation(Section):
 
 class ValidationSummary(SimulationSummary):
     validation: Validation
+
+    @property
+    def answer(self) -> str:
+        """About the simulator. The rankers are only what it is tried on."""
+        verdicts, agreement = self.validation.verdicts, self.validation.agreement
+        pairs, error = agreement["simulated"][self.metric].pairs, agreement["best estimate"][self.metric].error
+        clauses = [
+            f"the simulator alone put {pairs} pairs of rankers in the right order"
+            if pairs
+            else "no two rankers can be told apart",
+            f"{verdicts.decided - verdicts.wrong_sign} of {counted(verdicts.decided, 'verdict')} held"
+            if verdicts.decided
+            else "there was no verdict",
+            *(
+                [f"the estimates of {METRIC_NAMES[self.metric]} were off by {error:.3f} on average"]
+                if error is not None
+                else []
+            ),
+            *failures(self.errors),
+        ]
+        return f"Against the hidden clicks, {'; '.join(clauses)}."
 
 
 @dataclass(frozen=True)

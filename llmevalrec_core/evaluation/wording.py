@@ -1,10 +1,10 @@
 """Figures and verdicts in words, the same in the summary, on the terminal, in the report and in the Prefect UI."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from llmevalrec_core.evaluation.results import ABTestSummary, Comparison, ScoreSummary
+    from llmevalrec_core.evaluation.results import Comparison
 
 METRIC_NAMES = {
     "auc": "AUC",
@@ -14,6 +14,8 @@ METRIC_NAMES = {
     "first_hit_mrr": "First-hit MRR",
 }
 MISSING = "\u2013"
+NAMED_LENGTH = 40
+"""Rankers whose names are longer than this together are counted, not named."""
 
 
 def three_places(value: float | None) -> str:
@@ -24,64 +26,69 @@ def signed(value: float | None) -> str:
     return MISSING if value is None else f"{value:+z.3f}"
 
 
-def percent(value: float | None) -> str:
-    return MISSING if value is None else f"{value:.1%}"
+def percent(value: float | None, places: int = 1) -> str:
+    return MISSING if value is None else f"{value:.{places}%}"
 
 
-def answer(summary: ScoreSummary, comparisons: Sequence[Comparison]) -> str:
-    """The outcome in one sentence, which says first of all if it holds for simulated readers only."""
+def lift(value: float | None) -> str:
+    return MISSING if value is None else f"{value:+z.1%}"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def named(names: Collection[str], noun: str = "challenger") -> str:
+    listed = " and ".join(names)
+    return listed if len(names) == 1 or (len(names) == 2 and len(listed) <= NAMED_LENGTH) else counted(len(names), noun)
+
+
+def failures(names: Collection[str], noun: str = "ranker") -> list[str]:
+    return [f"{named(names, noun)} failed"] if names else []
+
+
+def answer(comparisons: Sequence[Comparison], failed: Collection[str], opening: str = "") -> str:
+    """The verdicts in one sentence, which says first of all if they hold for simulated readers only."""
     if not comparisons:
-        return _without_comparisons(summary)
-    baseline, metric = comparisons[0].baseline, comparisons[0].metric
-    parts = []
-    for verdict, (one, several) in {
-        "better": (f"beats {baseline}", f"beat {baseline}"),
-        "worse": (f"is worse than {baseline}", f"are worse than {baseline}"),
-        "undecided": (f"cannot yet be told from {baseline}",) * 2,
-        "withheld": (
-            "gets no verdict, as the agent failed its trust check",
-            "get no verdict, as the agent failed its trust check",
-        ),
-    }.items():
-        if names := [row.ranker for row in comparisons if row.verdict == verdict]:
-            parts.append(f"{_listed(names)} {one if len(names) == 1 else several}")
+        return f"There is no verdict, because {named(failed, 'ranker')} failed."
+    groups = [
+        rows
+        for verdict in ("better", "undecided", "worse", "withheld")
+        if (rows := [row for row in comparisons if row.verdict == verdict])
+    ]
+    clauses = [_in_full(groups[0]), *map(_in_short, groups[1:]), *failures(failed)]
     uncorrected = [row.ranker for row in comparisons if row.basis == "simulated"]
     if len(uncorrected) == len(comparisons):
-        opening = "For simulated readers only, with no correction by real clicks, and by"
+        opening += "for simulated readers only, "
     elif uncorrected:
-        opening = f"With {_listed(uncorrected)} judged on simulated readers only, and by"
-    else:
-        opening = "By"
-    return f"{opening} {METRIC_NAMES.get(metric, metric.upper())}, {'; '.join(parts)}."
+        opening += f"with {named(uncorrected)} judged on simulated readers only, "
+    return f"{opening[:1].upper()}{opening[1:]}{'; '.join(clauses)}."
 
 
-def lift_answer(summary: ABTestSummary) -> str:
-    if summary.comparisons:
-        return f"For simulated readers only, {'; '.join(map(_clause, summary.comparisons))}."
-    if summary.errors:
-        return f"There is no verdict, because {', '.join(summary.errors)} failed."
-    ((name, arm),) = summary.measured.items()
-    gain = (arm.ctr.value or 0) / summary.page.base_ctr - 1
-    return f"For simulated readers only, the CTR of {name} differs by {gain:+z.1%} from that of random slates."
+def _in_full(rows: Sequence[Comparison]) -> str:
+    """Of challengers with the same verdict."""
+    best, names = max(rows, key=lambda row: row.value or 0), [row.ranker for row in rows]
+    who, baseline, s = named(names), best.baseline, "s" * (len(rows) == 1)
+    leader = f", led by {best.ranker}" if best.verdict == "better" and len(rows) > 1 else ""
+    size = f"{abs(best.value or 0):.1%} " if s else ""
+    match best.verdict, best.metric:
+        case "better" | "worse", "ctr":
+            return (
+                f"{who} get{s} {size}{'more' if best.verdict == 'better' else 'fewer'} clicks than {baseline}{leader}"
+            )
+        case "better", _:
+            return f"{who} beat{s} {baseline} at putting clicked articles first{leader}"
+        case "worse", _:
+            return f"{who} {'is' if s else 'are'} worse than {baseline} at putting clicked articles first"
+        case "undecided", _:
+            return f"{who} cannot yet be told from {baseline}"
+    return _in_short(rows)
 
 
-def _clause(row: Comparison) -> str:
-    name, baseline, size = row.ranker, row.baseline, f"{abs(row.value or 0):.1%}"
-    return {
-        "better": f"{name} gets {size} more clicks than {baseline}",
-        "worse": f"{name} gets {size} fewer clicks than {baseline}",
-        "undecided": f"{name} cannot be told from {baseline}",
-        "withheld": f"{name} gets no verdict, as {row.reason}",
-    }[row.verdict]
-
-
-def _without_comparisons(summary: ScoreSummary) -> str:
-    if summary.errors:
-        return f"There is no verdict, because {_listed([*summary.errors])} failed."
-    name, figures = next(iter(summary.measured.items()))
-    whose = " for simulated readers only" if figures["auc"].basis == "simulated" else ""
-    return f"With nothing to compare it to, {name} has an AUC of {three_places(figures['auc'].value)}{whose}."
-
-
-def _listed(names: list[str]) -> str:
-    return names[0] if len(names) == 1 else f"{', '.join(names[:-1])} and {names[-1]}"
+def _in_short(rows: Sequence[Comparison]) -> str:
+    who, verdict, is_one = named([row.ranker for row in rows]), rows[0].verdict, len(rows) == 1
+    return (
+        f"{who} get{'s' * is_one} no verdict"
+        if verdict == "withheld"
+        else f"{who} {'is' if is_one else 'are'} {verdict}"
+    )

@@ -58,8 +58,8 @@ class NightSummary(SimulationSummary):
     def answer(self) -> str:
         if not self.standings:
             return self.answer_alone
-        sentence, nights = wording.answer(self, self.standings), max(row.nights for row in self.standings)
-        return f"After {nights} night{'s' * (nights > 1)}: {sentence[0].lower()}{sentence[1:]}"
+        nights = wording.counted(max(row.nights for row in self.standings), "night")
+        return wording.answer(self.standings, self.errors, f"after {nights}, ")
 
 
 class BackfillSummary(NightSummary):

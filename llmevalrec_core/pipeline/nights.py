@@ -153,7 +153,7 @@ class Nights:
         is_rerun = day in series.records and series.records[day].published == summary_stamp(earlier)
         llm = summary.llm + Usage(**earlier["llm"]).paid() if is_rerun else summary.llm
         self.check_lease()
-        write_night(self.settings.out_of(day), replace(finished.result, summary=replace(summary, llm=llm)))
+        write_night(self.settings, replace(summary, llm=llm), finished.result)
         key = series.key(day, digest(night.stamp, self._rankers))
         memory = finished.memory.folder if finished.memory else None
         series.save(replace(record, key=key, dumps=night.daily_stamps, memory=memory, owes_alerts=True))

@@ -1,9 +1,11 @@
 """From a job's result to what it leaves behind. No step imports this, so a change to a report recomputes nothing."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
+from posixpath import relpath
 from typing import Any
+from urllib.parse import quote
 
 from llmevalrec_core.evaluation.results import Summary
 from llmevalrec_core.gues.results import SearchSummary
@@ -12,7 +14,7 @@ from llmevalrec_core.pipeline.abtest import ABTestResult
 from llmevalrec_core.pipeline.dialogues import ConverseResult, JudgeResult
 from llmevalrec_core.pipeline.simulate import SimulationResult
 from llmevalrec_core.report import outputs as report
-from llmevalrec_core.report.markdown import markdown
+from llmevalrec_core.report.render import markdown
 from llmevalrec_core.settings.base import RunSettings
 from llmevalrec_core.settings.nights import DATE, NightSettings
 from llmevalrec_core.store import open_store
@@ -34,7 +36,7 @@ def files_of(result: Result) -> report.Files:
         case ABTestResult():
             return report.abtest_files(result.summary, result.arms, result.articles)
         case SearchSummary():
-            return report.search_files(result)
+            return report.report_file(result)
         case JudgeResult():
             return report.judge_files(result.summary, result.judged, result.scores)
         case ConverseResult():
@@ -73,26 +75,40 @@ def output_of(command: str, settings: RunSettings, result: Result) -> Output:
     return Output(command, settings, summary, files_of(result), f"{settings.out}/report.html")
 
 
-def write_night(out: str, result: SimulationResult) -> None:
-    report.write_out(out, result.summary, files_of(result))
+def write_night(settings: NightSettings, summary: NightSummary, result: SimulationResult) -> None:
+    out = settings.out_of(date.fromisoformat(summary.date))
+    links = _links(settings, summary, out)
+    report.write_out(out, summary, report.simulation_files(summary, result.log, result.articles, links))
 
 
 def night_output(settings: NightSettings, summary: NightSummary, with_alerts: bool) -> Output:
-    """`--out` itself gets a copy of the night, so that one address always has the latest."""
+    """`--out` itself gets the night too, so that one address always has the latest."""
     out = settings.out_of(date.fromisoformat(summary.date))
-    own = open_store(out)
-    names = [] if DATE in settings.out else [name for name in own.listing() if name != "summary.json"]
+    files, address = dict[str, bytes](), f"{out}/report.html"
+    if DATE not in settings.out:
+        own = open_store(out)
+        files = {name: own.get(name) or b"" for name in own.listing() if name != "summary.json"}
+        files |= report.report_file(summary, links=_links(settings, summary, settings.out))
     latest = settings.model_copy(update={"out": settings.out.replace(DATE, summary.date)})
-    files, address = {name: own.get(name) or b"" for name in names}, f"{out}/report.html"
     return Output("nightly", latest, summary, files, address, _alerts(summary, address) if with_alerts else [])
 
 
 def backfill_output(settings: NightSettings, nights: Mapping[date, NightSummary], with_alerts: bool) -> Output:
-    out, summary = settings.out_of(max(nights)), BackfillSummary.of(nights)
-    above = settings.out.partition(DATE)[0].rpartition("/")[0] if DATE in settings.out else settings.out
-    files, address = {"report.html": open_store(out).get("report.html") or b""}, f"{out}/report.html"
-    alerts = _alerts(summary, address) if with_alerts else []
-    return Output("backfill", settings.model_copy(update={"out": above}), summary, files, address, alerts)
+    summary = BackfillSummary.of(nights)
+    above = (settings.out.partition(DATE)[0].rpartition("/")[0] or ".") if DATE in settings.out else settings.out
+    files = report.report_file(summary, links=_links(settings, summary, above, nights))
+    alerts = _alerts(summary, f"{settings.out_of(max(nights))}/report.html") if with_alerts else []
+    return Output(
+        "backfill", settings.model_copy(update={"out": above}), summary, files, f"{above}/report.html", alerts
+    )
+
+
+def _links(settings: NightSettings, summary: NightSummary, here: str, also: Iterable[date] = ()) -> dict[str, str]:
+    """To the reports of the series' nights, and to the latest. They are relative, so that the folder can move."""
+    days = {summary.date, *map(str, also), *(point.date for row in summary.cumulative for point in row.trend)}
+    folders = {day: settings.out_of(date.fromisoformat(day)) for day in sorted(days)}
+    folders |= {} if DATE in settings.out else {"latest": settings.out}
+    return {name: quote(relpath(f"{own}/report.html", here)) for name, own in folders.items() if own != here}
 
 
 def _alerts(summary: NightSummary, address: str) -> list[Alert]:

@@ -1,44 +1,72 @@
-"""The files that `judge` and `converse` leave in `--out`."""
+"""The views of `judge` and `converse`."""
 
-import json
-from collections.abc import Sequence
-from typing import Any
+from llmevalrec_core.dialogue.results import ConverseSummary, Correlations, JudgeSummary, label
+from llmevalrec_core.evaluation.wording import counted, three_places
+from llmevalrec_core.report.view import Confidence, Decision, Row, Table, View, cells, scored
 
-import polars as pl
-
-from llmevalrec_core.dialogue.dialogues import LISTED, Dialogue
-from llmevalrec_core.dialogue.judge import DIMENSIONS
-from llmevalrec_core.dialogue.summary import Judged
-from llmevalrec_core.report import charts, dialogue_words
-from llmevalrec_core.report.page import render
-
-SHOWN = 3
-"""Dialogues of each system in a report."""
+NEXT_STEPS = {"better": "Try it with real users.", "worse": "Drop it.", "undecided": "Score more dialogues."}
 
 
-def judge_files(summary: dict[str, Any], judged: Judged, scores: pl.DataFrame) -> dict[str, bytes]:
-    worst_first = sorted(judged, key=lambda pair: pair[1].overall)
-    worst = {name: [pair for pair in worst_first if pair[0].system == name][:SHOWN] for name in summary["systems"]}
-    figures = scores.select("^(id|system|user|overall|calibrated)$").iter_rows(named=True)
-    lines = (
-        json.dumps(row | own.model_dump(), ensure_ascii=False) for row, (_, own) in zip(figures, judged, strict=True)
+def judge_view(summary: JudgeSummary) -> View:
+    trust = Confidence("Not checked", "A model gave the scores, and no person's rating checks them.")
+    if (overall := summary.agreement.get("overall")) and (found := overall["judge"].all).pearson is not None:
+        why = f"On {counted(found.n, 'dialogue')}, the scores correlate with people's ratings at {found.pearson:.2f}."
+        trust = Confidence(
+            "Checked on people's ratings", f"{why} 0 is no agreement, and 1 is full.", (found.pearson_low or 0) > 0
+        )
+    agreement = [
+        [f"{label(rating)}: {label(measure).lower()}", *coefficients(scopes.all)]
+        for rating, measures in summary.agreement.items()
+        for measure, scopes in measures.items()
+    ]
+    header = ["Agreement with people", "n", "Pearson", "Spearman", "Kendall's tau-b"]
+    return View(
+        "Judged dialogues",
+        "judge.html",
+        summary,
+        _decision(summary, "Gain in score", "A model scores each dialogue from 0 to 100."),
+        trust,
+        [scored("Dialogues", summary.dialogues.scored, summary.dialogues.skipped)],
+        {"systems": _systems(summary), "agreement": Table(header, agreement)},
     )
-    return {
-        "judgements.jsonl": "".join(f"{line}\n" for line in lines).encode(),
-        "report.html": _page("judge.html", summary, worst=worst, dimensions=DIMENSIONS),
-    }
 
 
-def converse_files(summary: dict[str, Any], dialogues: Sequence[Dialogue]) -> dict[str, bytes]:
-    examples = {name: [own for own in dialogues if own.system == name][:SHOWN] for name in summary["systems"]}
-    return {
-        "dialogues.jsonl": "".join(f"{own.model_dump_json(exclude_defaults=True)}\n" for own in dialogues).encode(),
-        "report.html": _page("converse.html", summary, examples=examples),
-    }
+def converse_view(summary: ConverseSummary) -> View:
+    name, openings, dialogues = label(summary.metric), summary.openings, summary.dialogues
+    return View(
+        "Simulated dialogues",
+        "dialogues.html",
+        summary,
+        _decision(summary, f"Gain in {name}", f"{name} is the share of the wanted items that a system lists."),
+        Confidence("Simulated seeker only", "No real user took part in these dialogues."),
+        [
+            scored("Openings", openings.used, openings.skipped, "used"),
+            scored("Dialogues", dialogues.scored, dialogues.skipped),
+        ],
+        {"systems": _systems(summary)},
+    )
 
 
-def _page(template: str, summary: dict[str, Any], **values: object) -> bytes:
-    metric = summary["metric"]
-    means = {name: own[metric] for name, own in dialogue_words.ranked(summary).items() if own[metric]["dialogues"]}
-    chart = charts.intervals(means, dialogue_words.label(metric), zero=False) if means else ""
-    return render(template, summary=summary, chart=chart, words=dialogue_words, listed=LISTED, **values).encode()
+def coefficients(found: Correlations) -> list[str]:
+    return [f"{found.n:,}", *map(three_places, (found.pearson, found.spearman, found.kendall))]
+
+
+def _decision(summary: JudgeSummary | ConverseSummary, title: str, meaning: str) -> Decision:
+    rows = [Row(row.system, row.verdict, row, NEXT_STEPS[row.verdict]) for row in summary.comparisons]
+    level = f" Zero is level with {summary.comparisons[0].baseline}." if rows else ""
+    return Decision(rows, summary.errors, lambda value: summary.number(value, "+"), title, meaning + level)
+
+
+def _systems(summary: JudgeSummary | ConverseSummary) -> Table:
+    metric, systems = summary.metric, summary.ranked
+    others = [name for name in next(iter(systems.values())) if name != metric and name.startswith(("recall", "pers"))]
+    rows = [
+        [
+            system,
+            f"{own[metric].dialogues:,}",
+            *cells(own[metric], summary.number),
+            *(three_places(own[name].value) for name in others),
+        ]
+        for system, own in systems.items()
+    ]
+    return Table(["System", "Dialogues", label(metric), "95% interval", *map(label, others)], rows)

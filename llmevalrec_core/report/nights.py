@@ -1,69 +1,77 @@
-"""The report of a night, which opens with the verdict over all nights so far."""
+"""The views of a night and of a backfill, which lead with the verdict over all nights so far."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
+from copy import replace
 from datetime import date
-from typing import Any
 
-import numpy as np
-import polars as pl
-
-from llmevalrec_core.nights.results import NightSummary
-from llmevalrec_core.report import charts
-from llmevalrec_core.report.simulation import simulation_page, verdict_markdown
-from llmevalrec_core.report.words import METRIC_NAMES, as_markdown_text
-
-POINT = pl.Schema({"value": pl.Float64, "low": pl.Float64, "high": pl.Float64, "basis": pl.String})
+from llmevalrec_core.evaluation.wording import METRIC_NAMES, MISSING, counted
+from llmevalrec_core.nights.results import BackfillSummary, NightSummary, Outcome, Standing, TrendPoint
+from llmevalrec_core.report.charts import Axis, Chart, Series
+from llmevalrec_core.report.rankers import confidence, decision, simulation_view
+from llmevalrec_core.report.view import Decision, Table, View, cells
 
 
-def current(summary: dict[str, Any]) -> list[dict[str, Any]]:
-    """The cumulative verdicts on the versions that ran that night."""
-    return [row for row in summary["cumulative"] if row["current"]]
-
-
-def answer(summary: dict[str, Any]) -> str:
-    return NightSummary(**summary).answer_alone
-
-
-def night_page(summary: dict[str, Any], log: pl.DataFrame, articles: pl.DataFrame) -> str:
-    trends = {row["ranker"]: _trend(row) for row in current(summary) if len(row["trend"]) > 1}
-    return simulation_page(summary, log, articles, "night.html", trends=trends, tonight=answer(summary))
-
-
-def night_markdown(summary: dict[str, Any], out: str) -> str:
-    alone = summary | {"answer": f"{summary['date']} alone: {answer(summary)}"}
-    overall = [verdict_markdown(summary | {"comparisons": rows, "notes": []})] if (rows := current(summary)) else []
-    return "\n\n".join([*overall, verdict_markdown(alone), f"Report: {as_markdown_text(out)}/report.html"])
-
-
-def backfill_markdown(summaries: Mapping[str, dict[str, Any]], out: str) -> str:
-    rows = [f"| {day} | {as_markdown_text(answer(summary))} |" for day, summary in summaries.items()]
-    last = night_markdown(summaries[max(summaries)], out)
-    return "\n".join([last, "", "| Night | On its own |", "|---|---|", *rows])
-
-
-def _trend(standing: dict[str, Any]) -> charts.Chart:
-    days = [date.fromisoformat(point["date"]) for point in standing["trend"]]
-    steps = np.array([(day - days[0]).days for day in days])
-    night, overall = (
-        pl.DataFrame([point[kind] for point in standing["trend"]], POINT) for kind in ("night", "cumulative")
+def night_view(summary: NightSummary) -> View:
+    view, current = simulation_view(summary), [row for row in summary.cumulative if row.current]
+    alone = view.decision
+    rows = [[row.ranker, row.verdict, *cells(row, alone.show)] for row in summary.verdicts]
+    tables = {"tonight": Table([f"{summary.date} alone", "Verdict", alone.label, "95% interval"], rows), **view.tables}
+    title = f"Night of {summary.date}"
+    if isinstance(summary, BackfillSummary):
+        title = f"Backfill of {counted(len(summary.days), 'night')}, up to {summary.date}"
+        tables = {"nights": _nights(summary, alone), **tables}
+    return replace(
+        view,
+        title=title,
+        template="night.html",
+        decision=decision(summary, current, log_more="Let more nights run."),
+        trust=confidence(summary.trust, summary.standings),
+        tables=tables,
+        charts={**view.charts, **{f"trend of {row.ranker}": _trend(row) for row in summary.standings}},
     )
+
+
+def _nights(summary: BackfillSummary, alone: Decision) -> Table:
+    def best(night: NightSummary) -> str:
+        row = max(night.verdicts, key=lambda row: row.value or 0, default=None)
+        return f"{row.ranker} {alone.show(row.value)}" if row else MISSING
+
+    rows = [
+        [day, f"{own.impressions.scored:,}", f"${own.llm.cost_usd:,.2f}", best(own)]
+        for day, own in summary.days.items()
+    ]
+    return Table(["Night", "Impressions", "Cost", "Best challenger that night"], rows)
+
+
+def _trend(standing: Standing) -> Chart | None:
+    if len(standing.trend) < 2:
+        return None
+    days = {date.fromisoformat(point.date).toordinal(): point for point in standing.trend}
+
+    def outcomes(pick: Callable[[TrendPoint], Outcome], basis: str | None) -> dict[int, Outcome]:
+        return {day: pick(point) for day, point in days.items() if pick(point).basis == basis}
+
+    def parts(found: dict[int, Outcome]) -> tuple[list[tuple[float, float | None]], list[tuple[float, float, float]]]:
+        ranges = [
+            (day, own.low, own.high) for day, own in found.items() if own.low is not None and own.high is not None
+        ]
+        return [(day, own.value) for day, own in found.items()], [*ranges]
+
     # An uncorrected figure can lie far out on the wrong side, so it must not look like the others.
-    is_corrected = pl.col("basis") == "corrected"
-    overall = overall.select(pl.when(pl.col("basis") == standing["basis"]).then(pl.col("value", "low", "high")))
-    kinds = {"Each night": (is_corrected, charts.GREY, "-"), "Simulated readers only": (~is_corrected, "white", ":")}
-    colour = charts.VERDICT_COLOURS.get(standing["verdict"], charts.PALETTE[0])
-    with charts.drawing() as chart:
-        axes = chart.axes
-        axes.axhline(0, color=charts.GREY, linewidth=1, linestyle=":")
-        for label, (kind, fill, style) in kinds.items():
-            if (own := night.with_columns(step=steps).filter(kind)).height:
-                axes.vlines(own["step"], own["low"], own["high"], color=charts.GREY, linewidth=1, linestyle=style)
-                axes.plot(own["step"], own["value"], "o", color=charts.GREY, mfc=fill, markersize=4, label=label)
-        axes.plot(steps, overall["value"], ".-", color=colour, linewidth=2, label="All nights so far")
-        axes.set_ylim(axes.get_ylim())  # The first mornings' band is far wider than all else.
-        axes.fill_between(steps, overall["low"], overall["high"], color=colour, alpha=0.15, linewidth=0)
-        every = 1 + len(days) // 8
-        axes.set_xticks(steps[::every], [f"{day:%b} {day.day}" for day in days[::every]])
-        axes.set(ylabel=f"Difference in {METRIC_NAMES[standing['metric']]}")
-        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5))
-    return chart
+    overall, band = parts(outcomes(lambda point: point.cumulative, standing.basis))
+    corrected, simulated = (parts(outcomes(lambda point: point.night, basis)) for basis in ("corrected", "simulated"))
+    series = [
+        Series("All nights so far", overall, "line", band),
+        Series("Each night", corrected[0], "dots", corrected[1]),
+        Series("Simulated readers only", simulated[0], "hollow", simulated[1]),
+    ]
+    # The first mornings' band is far wider than all else, so it does not set the scale.
+    ends = [end for own in (standing, *(point.night for point in standing.trend)) for end in (0, own.low, own.high)]
+    x, name = (
+        Axis.of_steps({day: point.date[5:] for day, point in days.items()}, "Night"),
+        METRIC_NAMES.get(standing.metric),
+    )
+    y = Axis.over(
+        [*ends, *(value for _, value in overall)], f"Gain in {name}" if name else "Lift in clicks", as_percent=not name
+    )
+    return Chart(x, y, [own for own in series if own.points], [(x.low, 0), (x.high, 0)])

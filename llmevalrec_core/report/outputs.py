@@ -7,23 +7,22 @@ from pathlib import Path
 import polars as pl
 
 from llmevalrec_core.data.export import mind_files
-from llmevalrec_core.dialogue.dialogues import Dialogue
+from llmevalrec_core.dialogue.dialogues import LISTED, Dialogue
+from llmevalrec_core.dialogue.judge import DIMENSIONS
 from llmevalrec_core.dialogue.results import ConverseSummary, JudgeSummary
 from llmevalrec_core.dialogue.summary import Judged
 from llmevalrec_core.errors import InputError, RankerError
 from llmevalrec_core.evaluation.arms import ArmLog, all_clicks
 from llmevalrec_core.evaluation.results import ABTestSummary, SimulationSummary, Summary
-from llmevalrec_core.gues.results import SearchSummary
-from llmevalrec_core.nights.results import NightSummary
-from llmevalrec_core.report import dialogues
-from llmevalrec_core.report.abtest import abtest_page
-from llmevalrec_core.report.nights import night_page
-from llmevalrec_core.report.prompt_search import search_page
-from llmevalrec_core.report.simulation import simulation_page
+from llmevalrec_core.report.render import page
 from llmevalrec_core.store import is_remote, open_store
 from llmevalrec_core.store.results import parquet
 
-OUTPUTS = ["summary.json", "report.html", "clicks.parquet", "mind"]
+REPORT = "report.html"
+OUTPUTS = ["summary.json", REPORT, "clicks.parquet", "mind"]
+EXAMPLES = 3
+"""Readers, or dialogues of each system, in a report."""
+HEADLINES = 6
 
 type Files = dict[str, bytes]
 
@@ -43,30 +42,41 @@ def write_out(out: str, summary: Summary, files: Files) -> None:
     folder.put("summary.json", json.dumps(summary.model_dump(), indent=2, allow_nan=False).encode())
 
 
-def simulation_files(summary: SimulationSummary, log: pl.DataFrame, articles: pl.DataFrame) -> Files:
-    html = (night_page if isinstance(summary, NightSummary) else simulation_page)(summary.model_dump(), log, articles)
-    return {"report.html": html.encode(), **_log_files(clicks_table(log), log, articles, summary.agent)}
+def simulation_files(
+    summary: SimulationSummary, log: pl.DataFrame, articles: pl.DataFrame, links: Mapping[str, str] | None = None
+) -> Files:
+    """`links` lead from a night's report to the others', by day, and to the `latest`."""
+    report = report_file(summary, readers=sample_readers(log, articles), links=links or {})
+    return report | _log_files(clicks_table(log), log, articles, summary.agent)
 
 
 def abtest_files(summary: ABTestSummary, arms: Mapping[str, ArmLog | RankerError], articles: pl.DataFrame) -> Files:
     baseline = next(iter(arms.values()))
     log = baseline.log if isinstance(baseline, ArmLog) else None
-    return {
-        "report.html": abtest_page(summary.model_dump()).encode(),
-        **_log_files(all_clicks(arms), log, articles, summary.agent),
-    }
+    return report_file(summary) | _log_files(all_clicks(arms), log, articles, summary.agent)
 
 
-def search_files(summary: SearchSummary) -> Files:
-    return {"report.html": search_page(summary.model_dump()).encode()}
+def report_file(summary: Summary, **examples: object) -> Files:
+    return {REPORT: page(summary, **examples).encode()}
 
 
 def judge_files(summary: JudgeSummary, judged: Judged, scores: pl.DataFrame) -> Files:
-    return dialogues.judge_files(summary.model_dump(), judged, scores)
+    worst_first = sorted(judged, key=lambda pair: pair[1].overall)
+    worst = {name: [pair for pair in worst_first if pair[0].system == name][:EXAMPLES] for name in summary.systems}
+    figures = scores.select("^(id|system|user|overall|calibrated)$").iter_rows(named=True)
+    rows = (row | own.model_dump() for row, (_, own) in zip(figures, judged, strict=True))
+    return {
+        "judgements.jsonl": "".join(f"{json.dumps(row, ensure_ascii=False)}\n" for row in rows).encode(),
+        **report_file(summary, worst=worst, dimensions=DIMENSIONS, listed=LISTED),
+    }
 
 
-def converse_files(summary: ConverseSummary, held: Sequence[Dialogue]) -> Files:
-    return dialogues.converse_files(summary.model_dump(), held)
+def converse_files(summary: ConverseSummary, dialogues: Sequence[Dialogue]) -> Files:
+    examples = {name: [own for own in dialogues if own.system == name][:EXAMPLES] for name in summary.systems}
+    return {
+        "dialogues.jsonl": "".join(f"{own.model_dump_json(exclude_defaults=True)}\n" for own in dialogues).encode(),
+        **report_file(summary, examples=examples, listed=LISTED),
+    }
 
 
 def clicks_table(log: pl.DataFrame) -> pl.DataFrame:
@@ -81,6 +91,25 @@ def _log_files(clicks: pl.DataFrame, log: pl.DataFrame | None, articles: pl.Data
         files |= {f"mind/{name}": data for name, data in mind_files(articles, log).items()}
         files["mind/README.txt"] = f"These clicks are simulated, by LLMEvalRec's {agent} agent.\n".encode()
     return files
+
+
+def sample_readers(log: pl.DataFrame, articles: pl.DataFrame) -> list[dict[str, object]]:
+    """The first few readers with a history and a click."""
+    telling = pl.col("clicked").list.any() & (pl.col("history_length") > 0)
+    chosen = (
+        log.filter("scored").sort(~telling, maintain_order=True).unique("user_id", keep="first", maintain_order=True)
+    )
+    titles = dict(articles.select("article_id", pl.col("title").replace("", "(unknown article)")).iter_rows())
+    readers = []
+    for row in chosen.head(EXAMPLES).iter_rows(named=True):
+        slate = sorted(zip(row["probability"], row["clicked"], row["candidates"], strict=True), reverse=True)
+        shown = [
+            (titles[article], probability, clicked)
+            for place, (probability, clicked, article) in enumerate(slate)
+            if place < HEADLINES or clicked
+        ]
+        readers.append(row | {"history": [titles[article] for article in row["history"][-HEADLINES:]], "slate": shown})
+    return readers
 
 
 def _whole(path: str) -> Path:

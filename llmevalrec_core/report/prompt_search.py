@@ -1,42 +1,47 @@
-"""The report of a prompt search, as a page and as Markdown."""
+"""The view of a prompt search."""
 
-import math
 import re
 from difflib import SequenceMatcher
-from typing import Any
 
-from llmevalrec_core.report import charts
-from llmevalrec_core.report.page import render
-from llmevalrec_core.report.prompt_words import FIGURE_NAMES, HELD_OUT_COLUMNS, held_out_rows
-from llmevalrec_core.report.words import as_markdown_text
-
-
-def search_page(summary: dict[str, Any]) -> str:
-    diff = _diff(summary["texts"]["start"], summary["texts"]["winner"])
-    return render("prompt_search.html", summary=summary, names=FIGURE_NAMES, losses=_losses(summary), diff=diff)
+from llmevalrec_core.evaluation.wording import counted, signed, three_places
+from llmevalrec_core.gues.results import FIGURE_NAMES, SearchSummary
+from llmevalrec_core.report.charts import Chart, lines
+from llmevalrec_core.report.view import Confidence, Decision, Row, Table, View, cells
 
 
-def search_markdown(summary: dict[str, Any]) -> str:
-    rows = [HELD_OUT_COLUMNS, ["---", *["--:"] * 4], *held_out_rows(summary["test"])] if summary["test"] else []
-    table = [f"| {' | '.join(row)} |" for row in rows]
-    notes = [f"- {as_markdown_text(note)}" for note in summary["notes"]]
-    return "\n".join([f"**{as_markdown_text(summary['answer'])}**", "", *table, "", *notes])
-
-
-def _losses(summary: dict[str, Any]) -> charts.Chart:
-    """A rejected proposal leaves a gap."""
-    series = {
-        f"Iteration {number}, episode {place}": [
-            math.nan if step["loss"] is None else step["loss"] for step in [episode, *episode["steps"]]
+def search_view(summary: SearchSummary) -> View:
+    test, prompt, name = summary.test, summary.prompt, FIGURE_NAMES[summary.loss]
+    fate = "Runs use it from now on." if prompt.promoted == prompt.winner else f"Runs go on using {prompt.promoted}."
+    rows = [Row(prompt.winner, test.verdict, test.figures[summary.loss].difference, fate)] if test else []
+    meaning = (
+        f"{name} is higher when the simulated readers click as the real ones did. Zero is level with {prompt.start}."
+    )
+    changes = [
+        [
+            FIGURE_NAMES[key],
+            three_places(own.before.value),
+            three_places(own.after.value),
+            *cells(own.difference, signed),
         ]
-        for number, iteration in enumerate(summary["iterations"], 1)
-        for place, episode in enumerate(iteration["episodes"], 1)
-    }
-    steps = [f"Step {number}" if number else "Start" for number in range(max(map(len, series.values())))]
-    return charts.lines(steps, series, f"Loss (1 - {FIGURE_NAMES[summary['loss']]})")
+        for key, own in (test.figures if test else {}).items()
+    ]
+    trust = Confidence("Not tested", "The search left no new prompt to test.")
+    if test:
+        why = f"The search never saw the users of these {counted(test.impressions, 'real impression')}."
+        trust = Confidence("Tested on other users", why, is_sound=test.verdict != "withheld")
+    return View(
+        "Prompt search",
+        "prompt_search.html",
+        summary,
+        Decision(rows, {}, signed, f"Gain in {name}", meaning),
+        trust,
+        [f"Impressions: {summary.split.searched:,} searched on, {summary.split.held_out:,} held out."],
+        {"test": Table(["Held-out users", "Before", "After", "Difference", "95% interval"], changes)},
+        {"losses": _losses(summary)},
+    )
 
 
-def _diff(before: str, after: str) -> list[tuple[str, str]]:
+def diff(before: str, after: str) -> list[tuple[str, str]]:
     """Runs of sentences, each with the HTML tag that marks it as kept, removed or added."""
     old, new = (re.findall(r".+?(?:[.:?!]\s+|\n+|$)", text) for text in (before, after))
     matcher = SequenceMatcher(None, [*map(str.strip, old)], [*map(str.strip, new)], autojunk=False)
@@ -45,3 +50,14 @@ def _diff(before: str, after: str) -> list[tuple[str, str]]:
         removed, added = "".join(old[old_from:old_to]), "".join(new[new_from:new_to])
         runs += [("span", added)] if change == "equal" else [("del", removed), ("ins", added)]
     return [(tag, text) for tag, text in runs if text]
+
+
+def _losses(summary: SearchSummary) -> Chart | None:
+    """A rejected proposal has no dot."""
+    series = {
+        f"Iteration {number}, episode {place}": [episode.loss, *(step.loss for step in episode.steps)]
+        for number, iteration in enumerate(summary.iterations, 1)
+        for place, episode in enumerate(iteration.episodes, 1)
+    }
+    steps = [str(number or "Start") for number in range(max(map(len, series.values())))]
+    return lines(steps, series, "Step", f"Loss (1 - {FIGURE_NAMES[summary.loss]})")

@@ -20,7 +20,12 @@ class Settings(BaseModel):
     """A field's docstring is its help text, and an unknown key is an error."""
 
     model_config = ConfigDict(
-        extra="forbid", frozen=True, use_attribute_docstrings=True, allow_inf_nan=False, json_schema_extra=_order_form
+        defer_build=True,
+        extra="forbid",
+        frozen=True,
+        use_attribute_docstrings=True,
+        allow_inf_nan=False,
+        json_schema_extra=_order_form,
     )
 
     @classmethod

@@ -1,8 +1,8 @@
 """The settings of the commands that look after the store and the deployments."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from llmevalrec_core.settings.base import Settings, StoreSettings
 
@@ -36,3 +36,18 @@ class DeploySettings(Settings):
     """Notification block, such as slack-webhook/news-team, to tell of a worse verdict or a failed trust check."""
     working_dir: str | None = None
     """Folder in which the worker runs the flows. By default this one, unless the store and --out are on S3."""
+
+
+class PromptsSettings(StoreSettings):
+    show: str | None = None
+    """Print the text of this prompt."""
+    use: str | None = None
+    """Promote this prompt, so that runs use it unless they name another."""
+    undo: bool = False
+    """Undo the last promotion."""
+
+    @model_validator(mode="after")
+    def _asks_one_thing(self) -> Self:
+        if sum(map(bool, (self.show, self.use, self.undo))) > 1:
+            raise ValueError("Give only one of --show, --use and --undo")
+        return self

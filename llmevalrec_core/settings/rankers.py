@@ -107,6 +107,6 @@ class ScoreSettings(MetricSettings, Layout, RankerSettings):
     ranker: list[Source] = Field(min_length=1, repr=False)
     """Prediction files to compare, the baseline first, each as NAME=FILE."""
     out: str | None = None
-    """Folder or s3://bucket/prefix for summary.json."""
+    """Folder or s3://bucket/prefix for the summary and the report."""
     seed: int = 0
     """Seed of the resampling."""

@@ -131,3 +131,14 @@ class ABTestSettings(
     @property
     def scenario(self) -> Scenario:
         return Scenario(synthetic=bool(self.personas), pool=PoolSettings.within(self))
+
+
+class InspectSettings(SimulateSettings):
+    """Takes all of `simulate`'s options, so that only the command has to change."""
+
+    ranker: list[Source] = Field([], repr=False)
+    """Rankers to check against the inputs."""
+
+
+class DemoSettings(ReaderSettings, RunSettings):
+    """The sample brings its own inputs and rankers."""

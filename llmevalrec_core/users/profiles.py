@@ -14,13 +14,15 @@ from llmevalrec_core.randomness import keys
 from llmevalrec_core.text.annotate import TOPICS
 
 ENGAGEMENTS = ["inactive", "neutral", "active"]
+NEUTRAL_FROM, ACTIVE_FROM = 10, 40
+"""Earlier clicks."""
 MAX_TOPICS = 4
 MAX_ENTITIES = 6
 
 ENGAGEMENT = (
-    pl.when(pl.col("history_length") < 10)
+    pl.when(pl.col("history_length") < NEUTRAL_FROM)
     .then(pl.lit("inactive"))
-    .when(pl.col("history_length") < 40)
+    .when(pl.col("history_length") < ACTIVE_FROM)
     .then(pl.lit("neutral"))
     .otherwise(pl.lit("active"))
     .alias("engagement")

@@ -1,3 +1,6 @@
+import html
+import json
+import re
 import subprocess
 import sys
 from pathlib import Path
@@ -44,6 +47,19 @@ def test_one_ranker_has_the_same_figures_as_an_object_a_module_an_endpoint_and_a
     assert figures["object"]["auc"]["basis"] == "corrected"
     assert figures["object"] == figures["module"] == figures["endpoint"] == figures["file"]
     assert max(len(request["impressions"]) for *_, request in server.calls) == 50
+
+
+def test_the_report_is_written_only_if_asked_and_a_notebook_shows_it():
+    api.score(clicks="clicks.csv", ranker=["poor=poor.csv"])
+    assert not Path("results").exists()
+
+    results = api.simulate(**LOGGED, ranker={"poor": "poor.csv", '"><b>': "good.csv"}, out="results")
+
+    assert Path("results/report.html").read_text() == results.report
+    assert json.loads(Path("results/summary.json").read_text()) == results.summary
+    assert html.unescape(re.search(r'srcdoc="([^"]*)"', results._repr_html_())[1]) == results.report
+    with pytest.raises(InputError, match="overwritten"):
+        api.simulate(news="news.csv", clicks="results/clicks.parquet", ranker=["random"], out="results")
 
 
 def test_a_number_may_name_a_ranker():
@@ -190,7 +206,7 @@ def test_score_takes_frames():
         (api.abtest, {"slate_size": 60}, "at least as many --candidates"),
         (api.abtest, {"personas": "absent.csv"}, "absent.csv: no such file"),
         (api.abtest, {"trained_until": {"randon": "2024-01-01"}}, "'randon', which is not among"),
-        (api.abtest, {"out": "results"}, "command line only"),
+        (api.abtest, {"dry_run": True}, "command line only"),
         (api.simulate, {"served_by": "rule", "impressions": "impressions.csv"}, "cannot go with --served-by"),
         (api.simulate, {"served_by": "rul"}, "'rul' is no file"),
         (api.simulate, {"ranker": ["https://127.0.0.1/?key=1"]}, "needs a name"),

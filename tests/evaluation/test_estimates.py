@@ -105,3 +105,13 @@ def test_with_no_labels_the_basis_is_simulated_and_the_interval_allows_for_the_s
     assert (figure["basis"], summary["trust"]["passed"]) == ("simulated", None)
     assert figure["value"] == figure["simulated"]
     assert figure["high"] - figure["low"] > 0.08
+
+
+def test_segments_add_up_to_the_comparison_and_are_less_sure_than_it(equals):
+    summary = judged(equals)
+
+    (whole,), segments = summary["comparisons"], summary["breakdown"]["by_segment"]
+    parts = [own["differences"]["b"] for name, own in segments.items() if name != "short history"]
+    assert min(part["value"] for part in parts) < whole["value"] < max(part["value"] for part in parts)
+    assert all(part["high"] - part["low"] > whole["high"] - whole["low"] for part in parts)
+    assert segments["inactive"]["definition"] == "under 10 earlier clicks"

@@ -1,8 +1,11 @@
 """`nightly` and `backfill` from the command line."""
 
 import json
+import os
+import re
 import shutil
 from pathlib import Path
+from urllib.parse import unquote
 
 import polars as pl
 import pytest
@@ -55,6 +58,18 @@ def test_the_next_night_catches_up_and_a_backfill_gives_the_same(cli, events):
     assert not events
     assert not any("is done" in own.err for own in again)
     assert [run["command"] for run in cli("runs --json").summary["runs"]] == ["nightly", "backfill", "nightly"]
+
+
+@pytest.mark.parametrize(("out", "latest"), [("results", ["results"]), ("results/day={date}/run", [])])
+def test_nights_link_to_those_before_and_to_the_latest(cli, out, latest):
+    def linked(folder):
+        links = re.findall(r'href="([^#"]+)"', Path(folder, "report.html").read_text())
+        return {os.path.relpath(Path(folder, unquote(link)).resolve(strict=True).parent) for link in links}
+
+    assert cli(f"{BACKFILL} {span(0, 1)} --out {out}").status == 0
+
+    first, second = ((f"{out}/{{date}}" if latest else out).format(date=day) for day in DAYS[:2])
+    assert (linked(first), linked(second), linked("results")) == ({*latest}, {first, *latest}, {first, second})
 
 
 def test_a_failed_trust_check_raises_an_event(cli, events):

@@ -78,11 +78,11 @@ def test_the_report_works_in_a_browser_with_no_network_and_text_stays_text(cli, 
 
         assert len(requests) == 1
         assert page.locator("h1").inner_text() == summary["answer"]
-        assert page.locator("#comparisons td").first.inner_text() == name
+        assert name in page.locator("#decision .name").all_inner_texts()
         assert page.locator("#agreement tr").count() == 7
         assert HOSTILE in page.locator("details").first.inner_text()
         assert page.locator("img, script").count() == 0
-        assert [chart.bounding_box()["height"] > 100 for chart in page.locator("svg").all()] == [True] * 5
+        assert [chart.bounding_box()["height"] > 100 for chart in page.locator("figure > svg").all()] == [True] * 4
 
 
 @pytest.mark.slow
