@@ -12,6 +12,7 @@ from flows.commands import COMMANDS, all_settings
 from flows.options import add_options, read_settings
 from flows.terminal import stderr
 from llmevalrec_core.errors import IncompleteRun, InputError, LLMEvalRecError
+from llmevalrec_core.settings.verdicts import GateSettings
 
 QUIET = {
     # A failure is told once, in one line. A real server still gets the logs.
@@ -31,6 +32,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         os.environ.setdefault(name, value)
     try:
         settings = read_settings(command.settings, given, config, all_settings())
+        gate = read_settings(GateSettings, given, config, all_settings())
         with redirect_stdout(sys.stderr):  # Rankers may print.
             summary = command.run(settings)
     except LLMEvalRecError as error:
@@ -42,9 +44,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
         stderr.print("llmevalrec: interrupted. The same command goes on from here.")
         return 130
     show(summary)
-    if hasattr(summary, "answer") and (out := getattr(settings, "out", None)):
+    if not hasattr(summary, "errors"):  # A dry run, or a command that gives no verdict.
+        return 0
+    if out := getattr(settings, "out", None):
         stderr.print(f"Results are in {out}", style="dim", soft_wrap=True)
-    return 0
+    return 3 if gate.fail_on and _is_stopped(summary, gate) else 0
+
+
+def _is_stopped(summary: Any, gate: GateSettings) -> bool:
+    from llmevalrec_core.report.render import view_of
+
+    stopped = [row for row in view_of(summary).decision.rows if row.verdict in gate.fail_on]
+    for row in stopped:
+        stderr.print(f"llmevalrec: the verdict on {row.name} is {row.verdict}, which --fail-on names.", style="red")
+    return bool(stopped)
 
 
 def _show_json(summary: Any) -> None:
@@ -56,7 +69,8 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
         prog="llmevalrec",
         description="Find out whether a news ranker beats production before you have the traffic for an A/B test.",
-        epilog="Start with `llmevalrec demo`. Exit status: 0 done, 2 bad input or usage, 1 any other failure.",
+        epilog="Start with `llmevalrec demo`. Exit status: 0 done, 2 bad input or usage, 3 a verdict that --fail-on "
+        "names, 1 any other failure.",
     )
     choices = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
     for name, command in COMMANDS.items():
@@ -65,6 +79,8 @@ def _parser(arguments: Sequence[str]) -> argparse.ArgumentParser:
             continue
         own.usage = f"llmevalrec {name} {command.usage} [options]".replace("  ", " ")
         add_options(own, command.settings)
+        if command.gives_verdicts:
+            add_options(own, GateSettings)
         own.add_argument(
             "--config", metavar="FILE", help="TOML file with any of these options. Options given here win."
         )

@@ -20,6 +20,7 @@ from llmevalrec_core.settings.simulate import (
     SimulateSettings,
     ValidateSettings,
 )
+from llmevalrec_core.settings.verdicts import GateSettings
 
 if TYPE_CHECKING:
     from llmevalrec_core.evaluation.results import Section
@@ -33,6 +34,10 @@ class Command:
     run: Callable[[Any], Section | dict[str, Any]]
     show: Callable[[Any], None] = terminal.show_summary
     """Prints what `run` returned, for people."""
+
+    @property
+    def gives_verdicts(self) -> bool:
+        return self.show is terminal.show_summary
 
 
 def _flow(name: str, check: str | None = None) -> Callable[[RunSettings], Section]:
@@ -220,4 +225,4 @@ COMMANDS = {
 
 
 def all_settings() -> list[type[Settings]]:
-    return [command.settings for command in COMMANDS.values()]
+    return [GateSettings, *(command.settings for command in COMMANDS.values())]

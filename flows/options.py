@@ -41,9 +41,9 @@ def add_options(parser: argparse.ArgumentParser, model: type[Settings]) -> None:
         section.add_argument(_option(name), dest=name, default=argparse.SUPPRESS, help=text, **options)
 
 
-def read_settings(
-    model: type[Settings], given: dict[str, Any], config: str | None, known: Iterable[type[Settings]]
-) -> Settings:
+def read_settings[S: Settings](
+    model: type[S], given: dict[str, Any], config: str | None, known: Iterable[type[Settings]]
+) -> S:
     """Options win over the config file. One file serves all commands: each takes the keys that it knows."""
     values: dict[str, Any] = read_config(config, known) | {"config": config} if config else {}
     values = {key: value for key, value in values.items() if key in model.model_fields}
@@ -91,9 +91,9 @@ def _fields(model: type[BaseModel], prefix: str = "") -> Iterator[tuple[str, Fie
 
 
 def _module_of(model: type[Settings], name: str) -> str:
-    """Where the field was first declared."""
+    """Where the field was first declared, unless that is in the model itself."""
     first = next(base for base in reversed(model.mro()) if name.partition(".")[0] in getattr(base, "model_fields", {}))
-    return first.__module__.rpartition(".")[2]
+    return "" if first is model else first.__module__.rpartition(".")[2]
 
 
 def _pairs(name: str, texts: list[str]) -> dict[str, str]:

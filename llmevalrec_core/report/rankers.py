@@ -22,6 +22,8 @@ MEANINGS = {
     "auc": "AUC is how often a ranker puts a clicked article above one that was not clicked. "
     "A gain of 0.010 is one more right in a hundred than {baseline} gets.",
 }
+LONGEST_TEST = 90
+"""Days. A longer A/B test is no way to settle an undecided lift."""
 OTHER_MEANING = "{metric} is higher when clicked articles stand nearer the top. Zero is level with {baseline}."
 
 
@@ -134,8 +136,16 @@ def _advice(row: Comparison, log_more: str) -> str:
         case "worse":
             return "Drop it, unless real clicks say otherwise." if row.basis == "simulated" else "Drop it."
         case "undecided":
-            more = f"Log about {row.more_impressions:,} more real impressions." if row.more_impressions else log_more
-            return f"{more[:-1]}, or run {test}." if row.ab_test else more
+            if row.exploration:
+                share, impressions = (
+                    percent(row.exploration.share, 0),
+                    counted(row.exploration.impressions, "impression"),
+                )
+                log_more = f"Show random slates in {share} of {impressions}."
+            elif row.more_impressions:
+                log_more = f"Log about {row.more_impressions:,} more real impressions."
+            is_feasible = row.ab_test and (row.ab_test.days or 0) <= LONGEST_TEST
+            return f"{log_more[:-1]}, or run {test}." if is_feasible else log_more
     reason = (row.reason or "").rstrip(".")
     return f"{reason[:1].upper()}{reason[1:]}."
 

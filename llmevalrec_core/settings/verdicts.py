@@ -23,3 +23,10 @@ class TrainingSettings(Settings):
 class VerdictSettings(TrainingSettings, MetricSettings):
     position_bias: float | None = Field(None, ge=0, le=3)
     """The power by which attention falls with display position, if you have measured it. By default it is fitted."""
+
+
+class GateSettings(Settings):
+    """Of the command line alone: a flow has no exit status."""
+
+    fail_on: list[Literal["better", "worse", "undecided", "withheld"]] = []
+    """Exit with status 3 if any challenger gets one of these verdicts. All results are still written."""

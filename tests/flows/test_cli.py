@@ -47,6 +47,19 @@ def test_a_wrong_setting_is_named(cli, config, cause):
     assert cause in outcome.err
 
 
+@pytest.mark.parametrize(
+    ("gate", "status"), [("--fail-on undecided worse", 3), ("--fail-on better", 0), ("--config ci.toml", 3)]
+)
+def test_a_named_verdict_fails_the_command_once_its_results_are_out(cli, gate, status):
+    Path("ci.toml").write_text('fail_on = ["worse"]')
+
+    outcome = cli(f"score --clicks clicks.csv --ranker good=good.csv poor=poor.csv --out results {gate}")
+
+    assert outcome.status == status
+    assert "poor: Drop it." in outcome.out
+    assert "poor is worse than good" in Path("results/report.html").read_text()
+
+
 def test_inspect_says_what_it_reads_and_counts_unknown_articles(cli, sample):
     pl.read_csv("news.csv").filter(pl.col("article_id") != sample.log["candidates"][0][0]).write_csv("news.csv")
 
