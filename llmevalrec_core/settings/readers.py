@@ -9,7 +9,7 @@ from llmevalrec_core.settings.llm import LLMSettings
 AgentName = Literal["embedded", "claude", "similarity", "random"]
 ProfilerName = Literal["embedded", "claude"]
 
-DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2:int8"
+DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
 
 
 class ReaderSettings(LLMSettings):
@@ -20,7 +20,7 @@ class ReaderSettings(LLMSettings):
     profiler: ProfilerName | None = None
     """Who writes the readers' profiles. By default Claude does when it is the agent."""
     embedder: str = DEFAULT_EMBEDDER
-    """Sentence embedding model: one that fastembed lists, or a Hugging Face name. With :int8, its quantized file."""
+    """Sentence embedding model: one that fastembed lists, or a Hugging Face name with onnx/model.onnx."""
     shard_size: int = Field(250, ge=1)
     """Users in a task, on the busiest day. Results do not depend on it."""
 

@@ -7,16 +7,17 @@ from contextlib import contextmanager
 
 import boto3
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError, IncompleteReadError, ResponseStreamingError
+from botocore.exceptions import BotoCoreError, ClientError, HTTPClientError, IncompleteReadError
 from botocore.exceptions import ConnectionError as NoConnection
 from tenacity import retry, retry_if_exception_type, stop_after_attempt
 
 from llmevalrec_core.errors import StoreError, StoreOutage
 from llmevalrec_core.store import Entry
 
+SILENCE = 60
+"""Seconds without a byte, after which a transfer counts as broken."""
 ATTEMPTS = 8
 """Their pauses come to a minute on average in boto3's legacy mode, and to three seconds in its standard one."""
-BROKEN_OFF = (ResponseStreamingError, IncompleteReadError)
 PASSING = (NoConnection, HTTPClientError, IncompleteReadError)
 TAKEN = ("PreconditionFailed", "ConditionalRequestConflict")
 
@@ -28,6 +29,7 @@ class S3Store:
         config = Config(
             retries={"mode": "legacy", "total_max_attempts": int(os.environ.get("AWS_MAX_ATTEMPTS", ATTEMPTS))},
             connect_timeout=10,
+            read_timeout=SILENCE,
             max_pool_connections=64,
         )
         with self._reporting("open", ""):
@@ -65,10 +67,12 @@ class S3Store:
         with self._reporting("delete", key):
             self._client.delete_object(Bucket=self._bucket, Key=self._prefix + key)
 
-    # boto3 retries a request, but not a body that breaks off.
-    @retry(retry=retry_if_exception_type(BROKEN_OFF), stop=stop_after_attempt(3), reraise=True)
+    # boto3 retries a request, but not a body that breaks off or stalls.
+    @retry(retry=retry_if_exception_type(StoreOutage), stop=stop_after_attempt(3), reraise=True)
     def _download(self, key: str) -> bytes:
-        return self._client.get_object(Bucket=self._bucket, Key=self._prefix + key)["Body"].read()
+        body = self._client.get_object(Bucket=self._bucket, Key=self._prefix + key)["Body"]
+        with self._reporting("read", key):
+            return body.read()
 
     def _starting(self, start: str) -> list[Entry]:
         with self._reporting("list", start):

@@ -24,8 +24,6 @@ if TYPE_CHECKING:
 SEGMENT = 5000
 """Texts in a cache segment, and so the most that an interrupted run embeds again."""
 BATCH = 8
-INT8 = ":int8"
-"""After a Hugging Face name, it chooses the model's quantized file, which is up to three times as fast."""
 
 _loading = threading.Lock()
 
@@ -51,10 +49,7 @@ def _encode(texts: Sequence[str], model: str, stop: threading.Event | None) -> F
     def batch(first: int) -> list[Any]:
         if stop and stop.is_set():
             raise CancelledError("The run has ended.")
-        own = texts[first : first + BATCH]
-        # An int8 model scales its numbers by the largest in the batch, so a text's neighbours would move its vector.
-        parts = [[text] for text in own] if model.endswith(INT8) else [own]
-        return [vector for part in parts for vector in encoder.embed(part)]
+        return [*encoder.embed(texts[first : first + BATCH])]
 
     # A batch on each core beats all cores on one batch, whose threads spin while they wait for each other.
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
@@ -72,11 +67,9 @@ def _load(model: str) -> TextEmbedding:
 
     try:
         if model.lower() not in {known["model"].lower() for known in TextEmbedding.list_supported_models()}:
-            name = model.removesuffix(INT8)
-            file = "onnx/model.onnx" if name == model else "onnx/model_quantized.onnx"
-            config = try_to_load_from_cache(name, "config.json") or hf_hub_download(name, "config.json")
+            config = try_to_load_from_cache(model, "config.json") or hf_hub_download(model, "config.json")
             width = json.loads(Path(config).read_bytes())["hidden_size"]
-            TextEmbedding.add_custom_model(model, PoolingType.MEAN, True, ModelSource(hf=name), width, file)
+            TextEmbedding.add_custom_model(model, PoolingType.MEAN, True, ModelSource(hf=model), width)
         return TextEmbedding(model, cache_dir=constants.HF_HUB_CACHE, threads=1)
     except Exception as error:  # The hub, fastembed and onnxruntime share no error type.
         cause = str(error).strip().partition("\n")[0]

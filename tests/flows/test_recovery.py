@@ -1,6 +1,7 @@
 """Backfills that are killed, run twice at once, spread over Dask, or lose their bucket."""
 
 import json
+import re
 import signal
 import subprocess
 import sys
@@ -156,7 +157,7 @@ def test_a_short_outage_is_outlasted_and_a_long_one_fails_clearly(cli, bucket, s
         monkeypatch.setenv("AWS_MAX_ATTEMPTS", "2")
         failed = cli(f"{line} --store {bucket}/second")
         assert (failed.status, failed.err.count("\n")) == (1, 1)
-        assert f"Cannot write {bucket}/second" in failed.err
+        assert re.search(f"Cannot (read|write|list) {bucket}/second", failed.err)
 
         long.seconds, store = 0, open_store(f"{bucket}/second")
         assert all(json.loads(store.get(key)) for key in store.listing() if key.endswith(MANIFEST))

@@ -1,3 +1,4 @@
+import json
 import subprocess
 import sys
 import time
@@ -5,8 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from llmevalrec_core.errors import StoreError
 from llmevalrec_core.store import leases, open_store
 from llmevalrec_core.store.leases import lease
+from llmevalrec_core.store.s3 import ATTEMPTS
 
 HOLD = """
 import sys, time
@@ -50,3 +53,26 @@ def test_a_lease_is_renewed_while_its_holder_lives_and_runs_out_once_it_is_kille
         holder.kill()
 
     assert ended is not None
+
+
+def test_a_holder_whose_lease_went_to_another_is_stopped(tmp_path, monkeypatch):
+    monkeypatch.setattr(leases, "SECONDS", 0.05)
+    monkeypatch.setattr(leases, "_keep", lambda *_: None)  # As on a machine that is suspended.
+
+    with lease(str(tmp_path), "work") as check:
+        time.sleep(0.1)
+        check()
+        with lease(str(tmp_path), "work") as check_other:
+            with pytest.raises(StoreError, match="another took over"):
+                check()
+            check_other()
+
+
+def test_a_lease_on_a_bucket_outlasts_the_retries_of_a_request(bucket):
+    longest_pauses = sum(2**retry for retry in range(ATTEMPTS - 1))
+
+    with lease(bucket, "work"):
+        (turn,) = open_store(bucket).listing()
+        left = json.loads(open_store(bucket).get(turn))["until"] - time.time()
+
+    assert left > longest_pauses + leases.SECONDS / leases.RENEWALS

@@ -6,9 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from llmevalrec_core.errors import StoreError
+from llmevalrec_core.errors import StoreError, StoreOutage
 from llmevalrec_core.store import leases, open_store
 from llmevalrec_core.store.leases import lease
+from tests.support.outage import Relay
 
 
 @pytest.fixture(params=["folder", "bucket"])
@@ -44,6 +45,28 @@ def test_a_bucket_out_of_reach_is_named(monkeypatch):
 
     with pytest.raises(StoreError, match="Cannot read s3://out-of-reach/key"):
         open_store("s3://out-of-reach").get("key")
+
+
+@pytest.mark.parametrize("stall", [0, 1.5])
+def test_a_download_that_breaks_off_or_stalls_is_tried_again(bucket, s3_endpoint, monkeypatch, stall):
+    data, breaks = b"x" * 500_000, [True]
+    open_store(bucket).put("relayed/key", data)
+    monkeypatch.setattr("llmevalrec_core.store.s3.SILENCE", 1)
+
+    def is_cut(traffic):
+        if is_due := traffic == data[: len(traffic)] and breaks and breaks.pop():
+            time.sleep(stall)
+        return is_due
+
+    with Relay(s3_endpoint, is_cut) as relay:
+        monkeypatch.setenv("AWS_ENDPOINT_URL", relay.url)
+        assert open_store(f"{bucket}/relayed").get("key") == data
+        assert not breaks
+
+        breaks += [True] * 9 * (not stall)
+        if breaks:
+            with pytest.raises(StoreOutage, match="relayed/key"):
+                open_store(f"{bucket}/relayed").get("key")
 
 
 def test_a_lease_has_one_holder_at_a_time(tmp_path, monkeypatch):
