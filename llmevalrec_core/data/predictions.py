@@ -1,4 +1,4 @@
-"""A ranker's scores from a file: MIND's leaderboard format, or a table of scores."""
+"""A ranker's scores from a file: a table of scores, MIND's leaderboard format, or NewsRecLib's JSON."""
 
 import re
 from collections.abc import Sequence
@@ -9,18 +9,18 @@ import numpy as np
 import polars as pl
 
 from llmevalrec_core.arrays import Floats, Groups, flat
-from llmevalrec_core.data.files import File, read_files
-from llmevalrec_core.data.rows import ORIGIN, opening_lines, read_lines, read_table, reject, require
-from llmevalrec_core.data.tables import IMPRESSION, POOL, has_pools
-from llmevalrec_core.data.values import ids, numbers
+from llmevalrec_core.data.columns import Column
+from llmevalrec_core.data.files import File
+from llmevalrec_core.data.reader import Table, read_table
+from llmevalrec_core.data.rows import ORIGIN, decoded, located, note_rows, opening_lines, read_lines, reject
+from llmevalrec_core.data.tables import IMPRESSION, POOL, has_pools, mind_ids
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.settings.inputs import Layout
 
 type Articles = Literal["candidates", "pool"]
 
 ITEM = ["impression_id", "article_id"]
-COLUMNS = [*ITEM, "score"]
-_LEADERBOARD = r"^\s*[^\s,]+\s+\["
+LEADERBOARD = r"^\s*[^\s,]+\s+\["
 
 
 @dataclass(frozen=True)
@@ -28,6 +28,8 @@ class Predictions:
     path: str
     rows: pl.DataFrame
     """A row per impression with `ranks`, or a row per candidate with `score`."""
+    by_user: bool = False
+    """NewsRecLib scores each user's articles, under the ids of our export. `impression_id` then holds the user."""
 
     def scores(self, log: pl.DataFrame, *, whole: bool, of: Articles = "candidates") -> Floats:
         """A score per candidate, or per article of the pools. Impressions that the file lacks get NaN, unless it must
@@ -52,14 +54,15 @@ class Predictions:
             if ranked == of:
                 return scores
             rows = _items(log, ranked).with_columns(score=scores)
-        return _items(log, of).join(rows, on=ITEM, how="left", maintain_order="left")["score"].to_numpy()
+        return self._keys(log, of).join(rows, on=ITEM, how="left", maintain_order="left")["score"].to_numpy()
 
     def left_out(self, *logs: pl.DataFrame, of: Articles = "pool") -> list[str]:
         """Notes on the rows that none of the logs has a use for."""
-        known = self.rows["impression_id"].is_in(pl.concat(log["impression_id"] for log in logs).implode())
+        items = pl.concat(self._keys(log, of) for log in logs)
+        known = self.rows["impression_id"].is_in(items["impression_id"].unique().implode())
         counts = {"are for impressions that no log holds": (~known).sum()}
         if "score" in self.rows:
-            strays = self.rows.filter(known).join(pl.concat(_items(log, of) for log in logs), on=ITEM, how="anti")
+            strays = self.rows.filter(known).join(items, on=ITEM, how="anti")
             where = "outside their impression's pool" if of == "pool" else "that were not shown"
             counts[f"score articles {where}"] = strays.height
         return [
@@ -67,6 +70,12 @@ class Predictions:
             for what, count in counts.items()
             if count
         ]
+
+    def _keys(self, log: pl.DataFrame, of: Articles) -> pl.DataFrame:
+        if not self.by_user:
+            return _items(log, of)
+        items = _items(log.with_columns(impression_id=mind_ids(log["user_id"], "U")), of)
+        return items.with_columns(mind_ids(items["article_id"], "N"))
 
     def _from_ranks(self, log: pl.DataFrame) -> tuple[Articles, Floats]:
         """Ranks follow the order of the candidates or, in a file that has more of them, that of the pools."""
@@ -87,7 +96,7 @@ def with_pools(log: pl.DataFrame, files: Sequence[Predictions], rival: pl.DataFr
     A pool holds what any of the files scores, sorted by id. Ids restart between logs, as in MIND's train and dev, so
     an impression gets none if its id means another one in the `rival` log.
     """
-    tables = [file.rows.select(ITEM) for file in files if "score" in file.rows]
+    tables = [file.rows.select(ITEM) for file in files if "score" in file.rows and not file.by_user]
     if not tables or has_pools(log):
         return log
     own = log if rival is None else log.join(rival.join(log, on=IMPRESSION, how="anti"), on="impression_id", how="anti")
@@ -108,38 +117,54 @@ def _items(log: pl.DataFrame, of: Articles) -> pl.DataFrame:
 
 
 def read_predictions(path: str, layout: Layout) -> Predictions:
-    rows = pl.concat((_read_part(file, layout) for file in read_files(path)), how="diagonal")
-    if "ranks" in rows:
+    rows = read_table(path, layout, RANKS, BY_USER, SCORES, special=_read_special)
+    if "_ranks" in rows:
         reject(rows, ~pl.col("impression_id").is_first_distinct(), "impression id {impression_id} is repeated")
-    else:
-        rows = rows.unique(COLUMNS, keep="first", maintain_order=True)
+        return Predictions(path, rows.rename({"_ranks": "ranks"}))
+    by_user = "_user" in rows
+    rows = rows.rename({"_user": "impression_id"}, strict=False)
+    reject(rows, ~pl.col("score").is_finite().fill_null(False), "score is empty, or not a finite number")
+    if rows.select(pl.struct(ITEM).n_unique()).item() < rows.height:
+        note_rows(rows, ~pl.struct(*ITEM, "score").is_first_distinct(), "the row is repeated, and counts once")
+        rows = rows.unique([*ITEM, "score"], keep="first", maintain_order=True)
         again = ~pl.struct(ITEM).is_first_distinct()
         reject(rows, again, "a second score for article {article_id} in impression {impression_id}")
-    return Predictions(path, rows)
+    return Predictions(path, rows, by_user)
 
 
-def _read_part(file: File, layout: Layout) -> pl.DataFrame:
-    shaped = [bool(re.match(_LEADERBOARD, line)) for line in opening_lines(file)]
-    if any(shaped):
-        return _read_leaderboard(read_lines(file, skip=shaped.index(True)))
-    rows = read_table(file, COLUMNS, layout.columns)
-    require(file, rows, *COLUMNS)
-    score = numbers(rows, "score")
-    reject(rows, ~score.is_finite().fill_null(False), "score is empty, or not a finite number")
-    return rows.select(*ORIGIN, ids(rows, "impression_id"), ids(rows, "article_id"), score)
-
-
-def _read_leaderboard(lines: pl.DataFrame) -> pl.DataFrame:
-    line = pl.col("line").str.strip_chars(" \t,;")
-    lines = lines.select(*ORIGIN, line).filter(pl.col("line") != "")
-    shaped = pl.col("line").str.contains(_LEADERBOARD) & pl.col("line").str.ends_with("]")
-    reject(lines, ~shaped, "not of the form `impression_id [rank,rank,...]`")
+def _read_special(file: File) -> pl.DataFrame | None:
+    if not file.is_parquet and re.match(rb'\s*\{\s*"U\d+":\s*\{', file.utf8):
+        scores = [(user, *own) for user, scored in decoded(file).items() for own in scored.items()]
+        return located(file, pl.DataFrame(scores, ["_user", "article_id", "score"], orient="row"))
+    if not any(re.match(LEADERBOARD, line) for line in opening_lines(file)):
+        return None
+    lines = read_lines(file).with_columns(line := pl.col("line").str.strip_chars(" \t,;"))
+    shaped = line.str.contains(LEADERBOARD)
+    note_rows(lines, title := shaped.cum_sum() == 0, "this line above the ranks is passed over")
+    lines = lines.filter(~title, line != "")
+    reject(lines, ~(shaped & line.str.ends_with("]")), "not of the form `impression_id [rank,rank,...]`")
     halves = pl.col("line").str.head(-1).str.split_exact("[", 1).struct
-    rows = lines.select(*ORIGIN, impression_id=halves[0].str.strip_chars(), ranks=halves[1].str.strip_chars())
-    if rows["ranks"].str.contains(r"[\s;]").any():
-        rows = rows.with_columns(pl.col("ranks").str.replace_all(r"\s*[\s,;]\s*", ","))
-    rows = rows.with_columns(pl.col("ranks").str.split(",").cast(pl.List(pl.Float32), strict=False))
-    finite = pl.element().is_finite().fill_null(False)
-    reject(rows, ~pl.col("ranks").list.eval(finite).list.all(), "a rank is not a number")
-    reject(rows, pl.col("ranks").list.min() < 1, "ranks start at 1, for the best candidate")
-    return rows
+    return lines.select(*ORIGIN, impression_id=halves[0], _ranks=halves[1].str.strip_chars())
+
+
+def _ranks(column: Column) -> pl.Series:
+    text = column.values
+    if text.str.contains(r"[\s;]").any():
+        text = text.str.replace_all(r"\s*[\s,;]\s*", ",")
+    ranks = text.str.split(",").cast(pl.List(pl.Float32), strict=False)
+    size, rank = ranks.list.len(), pl.element()
+    reject(column.rows, ~ranks.list.eval(rank.is_finite().fill_null(False)).list.all(), "a rank is not a number")
+    # Ranks add up to this, unless tied candidates share the best of theirs. Scores and article ids do not.
+    odd = (ranks.list.sum() != size * (size + 1) / 2) | (ranks.list.min() < 1) | (ranks.list.max() > size)
+    tied = [ranks.filter(odd).list.eval(rank == rank.rank(how)).list.all() for how in ("min", "max", "dense")]
+    cause = (
+        "the brackets hold no ranks. Ranks start at 1, for the best candidate, and stand in the candidates' order. "
+        "Give scores as a table of impression_id, article_id and score"
+    )
+    reject(column.rows.filter(odd), ~(tied[0] | tied[1] | tied[2]), cause)
+    return ranks
+
+
+SCORES = Table({"score": Column.numbers, "impression_id": Column.ids, "article_id": Column.ids})
+RANKS = Table({"_ranks": _ranks, "impression_id": Column.ids})
+BY_USER = Table({"_user": Column.ids, "article_id": Column.ids, "score": Column.numbers})

@@ -1,13 +1,14 @@
-"""From a file to rows that remember where they came from, so that a complaint can point at one."""
+"""From a file to rows that remember where they came from, so that a refusal or a note can point at one."""
 
 import csv
 import io
+import json
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import partial
+from contextvars import ContextVar
 from itertools import islice
-from typing import Literal
+from typing import Any
 
 import polars as pl
 
@@ -17,25 +18,37 @@ from llmevalrec_core.errors import InputError
 ORIGIN = ["_file", "_row"]
 SEPARATORS = ",;\t|"
 LINES_ABOVE_HEADER = 20
-BLOCK = 2**26
+BLOCK = 2**24
+QUOTED = r'"(?:[^"]|"")*"'
+
+_notes: ContextVar[list[str] | None] = ContextVar("notes", default=None)
 
 
 def reject(rows: pl.DataFrame, wrong: pl.Expr | pl.Series, cause: str) -> None:
     """Raises for the first row that is `wrong`. `cause` may quote its values, as `{column}`."""
-    bad = rows.filter(wrong)
-    if bad.height:
-        row = bad.row(0, named=True)
-        others = f" ({bad.height - 1:,} more like it)" if bad.height > 1 else ""
-        raise InputError(f"{row['_file']}, row {row['_row']}: {cause.format_map(row)}{others}.")
+    if found := _first(rows, wrong, cause):
+        raise InputError(found)
 
 
-def require(file: File, rows: pl.DataFrame, *columns: str) -> None:
-    if missing := [name for name in columns if name not in rows.columns]:
-        found = ", ".join(name for name in rows.columns if name not in ORIGIN)
-        raise InputError(
-            f"{file.name}: no column {missing[0]!r} among {found}. "
-            f"If it has another name, pass --columns {missing[0]}=NAME."
-        )
+def note_rows(rows: pl.DataFrame, changed: pl.Expr | pl.Series, what: str) -> None:
+    if _notes.get() is not None and (found := _first(rows, changed, what)):
+        note(found)
+
+
+def note(text: str) -> None:
+    if (notes := _notes.get()) is not None and text not in notes:
+        notes.append(text)
+
+
+@contextmanager
+def noting() -> Iterator[list[str]]:
+    """Collects what the readers drop or reinterpret. Elsewhere they spare the time to look for it."""
+    with _notes.set(notes := list[str]()):
+        yield notes
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", re.sub(r"(?<=[a-z])(?=I[dD]$)", "_", name.strip())).lower()
 
 
 def opening_lines(file: File) -> list[str]:
@@ -43,136 +56,141 @@ def opening_lines(file: File) -> list[str]:
     return [] if file.is_parquet else [line.decode() for line in islice(io.BytesIO(file.utf8), LINES_ABOVE_HEADER)]
 
 
-def read_table(file: File, known: Collection[str], columns: Mapping[str, str], fewest: int = 2) -> pl.DataFrame:
-    """Reads Parquet, JSON Lines or CSV. `columns` maps our names to the file's; letter case does not count.
+def is_json(file: File) -> bool:
+    return not file.is_parquet and bool(re.match(rb"\s*(\[\s*)?\{", file.utf8))
 
-    A CSV's header is the first line with `fewest` of the `known` names, and its values stay text.
+
+def read_rows(file: File, known: Collection[str], fewest: int, unheaded: Mapping[str, Sequence[str]]) -> pl.DataFrame:
+    """Reads Parquet, JSON or delimited text, whose values stay text.
+
+    A header is the first line with `fewest` of the `known` names. `unheaded` has the names of the fields of
+    tab-separated files that have none, by a pattern that their rows match.
     """
-    ours = {_plain(theirs): name for name, theirs in columns.items() if name in known}
-    with _reading(file):
-        if file.is_parquet:
-            rows = _located(file, pl.read_parquet(file.data))
-        elif re.match(rb"\s*(\[\s*)?\{", file.utf8):
-            rows = _read_json(file)
-        else:
-            rows = _read_csv(file, [*known, *ours], fewest)
-    found = {_plain(name): name for name in rows.columns if name not in ORIGIN}
-    chosen = found | {name: found[theirs] for theirs, name in ours.items() if theirs in found}
-    return rows.select(*ORIGIN, *(pl.nth(rows.columns.index(old)).alias(new) for new, old in chosen.items()))
+    if file.is_parquet:
+        return located(file, pl.read_parquet(file.data))
+    if is_json(file):
+        return _read_json(file)
+    lines = opening_lines(file)
+    for skip, line in enumerate(lines):
+        for separator in SEPARATORS:
+            header = next(csv.reader([line[:50_000].rstrip(f" {separator}\n")], delimiter=separator))
+            if len(set(known).intersection(map(plain_name, header))) >= fewest:
+                # Under a lone name, a comma is text.
+                return _read_delimited(file, skip, header, separator if len(header) > 1 else "\t", headed=True)
+        for pattern, names in unheaded.items():
+            # A header that we do not know, or a damaged first row, is no title to pass over.
+            if re.match(pattern, line) and not re.search(r"(?m)(\S\t+){2}\S|^\w*\d\t\S", "".join(lines[:skip])):
+                width = max(line.rstrip().count("\t") + 1, min(line.count("\t") + 1, len(names)))
+                return _read_delimited(file, skip, names[:width], "\t", headed=False)
+    if not (first := next((line.strip() for line in lines if line.strip()), None)):
+        raise InputError(f"{file.name}: the file is empty.")
+    raise InputError(
+        f"{file.name}, row 1: {first[:60]!r} is no header that we know, nor the start of JSON, nor a row of MIND's "
+        f"with tabs between all its fields. Name the columns ({', '.join(list(known)[:4])}, ...), or pass "
+        "--columns OURS=YOURS."
+    )
 
 
-def read_lines(file: File, skip: int = 0) -> pl.DataFrame:
-    """The lines that are not blank, as the column `line`."""
-    return pl.concat(line_blocks(file, skip))
+def read_lines(file: File) -> pl.DataFrame:
+    """The column `line`, without blank lines and the backticks around a pasted code block."""
+    return located(file, pl.read_lines(file.utf8)).filter(~pl.col("line").str.contains(r"^\s*(```\w*)?$"))
 
 
-def line_blocks(file: File, skip: int = 0) -> Iterator[pl.DataFrame]:
-    """The same in blocks, so that a large file's text and the tables made from it are never all held at once."""
-    text, start, first = file.utf8, 0, 1
-    while start < len(text):
-        end = text.find(b"\n", start + BLOCK) + 1 or len(text)
-        with _reading(file):
-            lines = _located(file, pl.read_lines(text[start:end]), first)
-        yield lines.filter(pl.col("_row") > skip, pl.col("line").str.contains(r"\S"))
-        start, first = end, first + lines.height
+def decoded(file: File, first_row: int = 1) -> Any:
+    """JSON that nests too deeply for a table."""
+    try:
+        return json.loads(file.utf8.decode())
+    except json.JSONDecodeError as error:
+        row = first_row + error.lineno - 1
+        raise InputError(f"{file.name}, row {row}: not JSON ({error.msg}, column {error.colno}).") from error
 
 
-def split_fields(lines: pl.DataFrame, names: Sequence[str]) -> pl.DataFrame:
-    """Splits lines at tabs. Quotes are text, as in MIND, unless a spreadsheet has plainly put them there."""
-    fields = pl.col("line").str.split_exact("\t", len(names) - 1).struct.rename_fields(names)
-    rows = lines.select(*ORIGIN, fields.alias("fields")).unnest("fields")
-    if not lines["line"].str.contains('"', literal=True).any():
-        return rows
-    field = pl.col(names)
-    quoted = field.str.contains(r'^"(?:[^"]|"")*"$')
-    stray = pl.any_horizontal(field.str.contains('"', literal=True) & ~quoted).any()
-    telling = lines["line"].str.contains(r'^"|[^\t]""|""[^\t]').any()
-    if rows.select(stray).item() or not telling:
-        return rows
-    return rows.with_columns(field.str.strip_prefix('"').str.strip_suffix('"').str.replace_all('""', '"'))
+def located(file: File, rows: pl.DataFrame, first: int = 1) -> pl.DataFrame:
+    return rows.with_row_index("_row", offset=first).with_columns(_file=pl.lit(file.name, pl.Categorical))
+
+
+def _first(rows: pl.DataFrame, chosen: pl.Expr | pl.Series, text: str) -> str | None:
+    if (found := rows.filter(chosen)).is_empty():
+        return None
+    row, others = found.row(0, named=True), f" ({found.height - 1:,} more like it)" * (found.height > 1)
+    return f"{row['_file']}, row {row['_row']}: {text.format_map(row)}{others}."
 
 
 def _read_json(file: File) -> pl.DataFrame:
     if re.match(rb"\s*\[", file.utf8):
-        return _located(file, pl.read_json(file.utf8, infer_schema_length=None))
+        return located(file, pl.read_json(file.utf8, infer_schema_length=None))
     try:
-        return _located(file, pl.read_ndjson(file.utf8, infer_schema_length=None))
+        return located(file, pl.read_ndjson(file.utf8, infer_schema_length=None))
     except pl.exceptions.ComputeError:
         unreadable = pl.col("line").str.json_path_match("$").is_null()
         reject(read_lines(file), unreadable, "not valid JSON. Each line holds one object, with null in place of NaN")
         raise
 
 
-def _read_csv(file: File, known: list[str], fewest: int) -> pl.DataFrame:
-    skip, separator, header = _find_header(file, known, fewest)
-    names = [name if name.strip() else f"column {number}" for number, name in enumerate(header, 1)]
-    if repeated := [name for name in known if [*map(_plain, names)].count(name) > 1]:
-        raise InputError(f"{file.name}, row {skip + 1}: two columns are called {repeated[0]!r}.")
-    names = [name if names.count(name) == 1 else f"{name} {number}" for number, name in enumerate(names, 1)]
-    read = partial(
-        pl.read_csv,
+def _read_delimited(file: File, skip: int, header: Sequence[str], separator: str, *, headed: bool) -> pl.DataFrame:
+    """Polars fills short rows and mends stray quotation marks without a word, so every row is checked first."""
+    if skip:
+        note(f"{file.name}: the {skip} lines above the table are passed over.")
+    text, skip, mark, width = file.utf8, skip + headed, re.escape(separator), len(header)
+    start = sum(map(len, islice(io.BytesIO(text), skip)))
+    # A tab and a line break in one quoted field are two rows of an unquoted file, run together.
+    quoted = r'"(?:[^"\t]|"")*"|"(?:[^"\n]|"")*"' if separator == "\t" else QUOTED
+    fault, quote = _first_fault(text, start, rf'{quoted}|[^"{mark}\n]*', mark, width), True
+    if fault is not None:
+        if escaped := re.search(rf'(?<![^{mark}\n])"[^"\t\n]*\\"'.encode(), text):
+            row = text.count(b"\n", 0, escaped.start()) + 1
+            raise InputError(
+                f"{file.name}, row {row}: a backslash escapes a quotation mark. Double the mark instead "
+                "(in Spark, escape='\"'), or export Parquet."
+            )
+        if separator == "\t":  # Such exports seldom quote, and MIND never does.
+            fault, quote = _first_fault(text, start, r"[^\t\n]*", mark, width), False
+        else:
+            text = text[:start] + _requoted(text[start:], mark)
+            fault = _first_fault(text, start, rf'{QUOTED}|[^"{mark}\n]*', mark, width)
+    if fault is not None:
+        row = text.count(b"\n", 0, fault) + 1
+        raise InputError(f"{file.name}, row {row}: {_cause(text[fault : fault + BLOCK], separator, quote, width)}.")
+    names = [name if header.count(name) == 1 else name + " " * number for number, name in enumerate(header)]
+    rows = pl.read_csv(
+        text,
         has_header=False,
+        skip_lines=skip,
         separator=separator,
-        schema=dict.fromkeys([*names, "_overflow"], pl.String),
+        quote_char='"' if quote else None,
+        schema=dict.fromkeys(names, pl.String),
         truncate_ragged_lines=True,
         missing_columns="insert",
         raise_if_empty=False,
     )
+    filled = pl.any_horizontal(pl.exclude(ORIGIN).str.strip_chars(" \t`") != "")
+    return located(file, rows, first=skip + 1).filter(filled)
+
+
+def _first_fault(text: bytes, start: int, field: str, mark: str, width: int) -> int | None:
+    """Where the first row begins that is neither `width` such fields nor blank. Backticks close a pasted block."""
+    row = rf'(?:{field})(?:{mark}(?:{field})){{{width - 1}}}(?:{mark}(?:""| *))*|[ \t`{mark}]*'
+    while start < len(text):
+        block = text[start : text.find(b"\n", start + BLOCK) + 1 or None]
+        rest = pl.Series([block]).cast(pl.String).str.replace(rf"\A(?:(?:{row})(?:\n|\z))*", "").str.len_bytes()[0]
+        if rest == len(block):
+            return start
+        start += len(block) - rest
+    return None
+
+
+def _requoted(text: bytes, mark: str) -> bytes:
+    """People type a quotation mark bare inside a field, and spaces around a quoted one. Polars takes neither."""
+    field = rf'(?<![^{mark}\n])(?: *({QUOTED}) *|([^"{mark}\n]+"[^{mark}\n]*))'
+    return re.sub(field.encode(), lambda found: found[1] or b'"%s"' % found[2].replace(b'"', b'""'), text)
+
+
+def _cause(text: bytes, separator: str, quote: bool, width: int) -> str:
+    lines = io.StringIO(text.decode(errors="ignore"))
     try:
-        rows = read(file.utf8, skip_lines=skip + 1)
-    except pl.exceptions.ComputeError:
-        rows = read(_requoted(file, skip + 1, separator))
-    rows = _located(file, rows, first=skip + 2)
-    cause = f"more fields than the header's {len(names)}. Put text that holds {separator!r} in quotes"
-    reject(rows, pl.col("_overflow").str.contains(r"\S"), cause)
-    filled = pl.any_horizontal(pl.exclude(ORIGIN).str.contains(r"[^\s`]"))  # Backticks close a pasted code block.
-    return rows.drop("_overflow").filter(filled)
-
-
-def _requoted(file: File, skip: int, separator: str) -> bytes:
-    """Polars wants every quotation mark escaped. People type them bare, and tab-separated exports never quote."""
-    quoting: Literal[0, 3] = csv.QUOTE_NONE if separator == "\t" else csv.QUOTE_MINIMAL
-    lines = islice(io.StringIO(file.utf8.decode()), skip, None)
-    records, text = csv.reader(lines, delimiter=separator, quoting=quoting, strict=True), io.StringIO()
-    row = skip
-    try:
-        for record in records:
-            csv.writer(text, delimiter=separator, lineterminator="\n").writerow(record)
-            row += 1
-    except csv.Error as error:
-        cause = "a stray quotation mark. Put the field in quotes, and double those inside it"
-        raise InputError(f"{file.name}, row {row + 1}: {cause}.") from error
-    return text.getvalue().encode()
-
-
-def _find_header(file: File, known: list[str], fewest: int) -> tuple[int, str, list[str]]:
-    lines = opening_lines(file)
-    for skip, line in enumerate(lines):
-        for separator in SEPARATORS:
-            header = next(csv.reader([line[:50_000].strip("\n")], delimiter=separator))
-            if len(set(known).intersection(map(_plain, header))) >= fewest:
-                # Under a lone name, a comma is text.
-                return skip, separator if len(header) > 1 else "\t", header
-    first = next((line.strip() for line in lines if line.strip()), None)
-    if first is None:
-        raise InputError(f"{file.name}: the file is empty.")
-    raise InputError(
-        f"{file.name}, row 1: {first[:60]!r} is no header that we know, nor a row of MIND's, which has tabs between "
-        f"its fields. Name the columns ({', '.join(known[:5])}, ...), or pass --columns OURS=YOURS."
-    )
-
-
-def _plain(name: str) -> str:
-    return re.sub(r"[\s-]+", "_", re.sub(r"(?<=[a-z])(?=I[dD]$)", "_", name.strip())).lower()
-
-
-def _located(file: File, rows: pl.DataFrame, first: int = 1) -> pl.DataFrame:
-    return rows.with_row_index("_row", offset=first).with_columns(_file=pl.lit(file.name, pl.Categorical))
-
-
-@contextmanager
-def _reading(file: File) -> Iterator[None]:
-    try:
-        yield
-    except (pl.exceptions.PolarsError, csv.Error) as error:
-        raise InputError(f"{file.name}: cannot be read: {str(error).splitlines()[0]}") from error
+        fields = next(csv.reader(lines, delimiter=separator, strict=True)) if quote else next(lines).split(separator)
+    except csv.Error:
+        return "a stray quotation mark. Put the field in quotes, and double those inside it"
+    if len(fields) < width:
+        return f"{len(fields)} of {width} fields. Mend the row, or put text that holds a line break in quotes"
+    return f"more fields than {width}. Put text that holds {separator!r} in quotes"

@@ -17,6 +17,8 @@ A log has a row per impression, in time order:
 
 import polars as pl
 
+from llmevalrec_core.randomness import keys
+
 MAX_CANDIDATES = 1000
 MAX_TITLE = 2000
 HISTORY = 200
@@ -87,3 +89,10 @@ def article_ids(*logs: pl.DataFrame) -> pl.Series:
         if name in log
     ]
     return pl.concat(used).drop_nulls().unique().sort("article_id").collect().to_series()
+
+
+def mind_ids(ids: pl.Series, letter: str) -> pl.Series:
+    """A letter and a number, which NewsRecLib needs. The number is a hash, so no table is needed to match it again."""
+    others = ids.unique()
+    others = others.filter(~others.str.contains(rf"^{letter}[1-9]\d{{0,17}}$"))
+    return ids.replace(others, letter + pl.Series(keys(others) % 10**17 + 1).cast(pl.String))

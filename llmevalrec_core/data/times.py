@@ -6,37 +6,29 @@ from itertools import product
 
 import polars as pl
 
-from llmevalrec_core.data.rows import reject
-from llmevalrec_core.data.values import as_value
-from llmevalrec_core.settings.inputs import Layout
+from llmevalrec_core.data.columns import Column
 
-PLAIN_DATES = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d.%m.%Y", "%d.%m.%y"]
-NAMED_DATES = ["%d %B %Y", "%B %d %Y", "%d-%B-%Y", "%d-%B-%y", "%a %d %B %Y"]
+OTHER_DATES = [
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y%m%d", "%d.%m.%Y", "%d.%m.%y"),
+    *("%d %B %Y", "%B %d %Y", "%d-%B-%Y", "%d-%B-%y", "%a %d %B %Y"),
+]
 MONTH_FIRST = ["%m/%d/%Y", "%m/%d/%y", "%m-%d-%Y"]
 DAY_FIRST = ["%d/%m/%Y", "%d/%m/%y", "%d-%m-%Y"]
-CLOCKS = [
-    " %H:%M:%S%.f",
-    " %I:%M:%S %p",
-    " %H:%M",
-    " %I:%M %p",
-    " %H.%M.%S",
-    " %H:%M:%S%.f%#z",
-    " %H:%M%#z",
-    "",
-]
+CLOCKS = [" %H:%M:%S%.f", " %I:%M:%S %p", " %H:%M", " %I:%M %p", " %H.%M.%S", " %H:%M:%S%.f%#z", " %H:%M%#z", ""]
+COMPACT = r"^(199|20\d)\d(0[1-9]|1[0-2])([0-2]\d|3[01])(\d\d){0,3}$"
 
 
-def times(rows: pl.DataFrame, name: str, layout: Layout, *, month_first: bool = False) -> pl.Series:
+def times(column: Column, *, month_first: bool = False) -> pl.Series:
     """The column in the layout's time zone; null where it is empty."""
-    if name in rows.columns and rows.schema[name].is_temporal():
-        column = rows[name]
-        parsed = _in_zone(column if column.dtype == pl.Datetime else column.cast(pl.Datetime), layout.timezone)
+    zone, given = column.layout.timezone, column.values
+    if given.dtype.is_temporal():
+        parsed = _in_zone(given if given.dtype == pl.Datetime else given.cast(pl.Datetime), zone)
     else:
-        column = rows.with_columns(as_value(rows, name))[name]
-        parsed = _from_text(rows, column, layout, month_first)
-    cause = f"{name} {{{name}!r}} is not a time in {layout.timezone}. Write 2024-04-03 09:30:00, or set --time-format"
-    reject(rows, column.is_not_null() & parsed.is_null(), cause)
-    return parsed.alias(name)
+        given = column.text()
+        parsed = _from_text(column, given, month_first)
+    cause = f"{{value!r}} is not a time in {zone}. Write 2024-04-03 09:30:00, or set --time-format"
+    column.reject(given.is_not_null() & parsed.is_null(), cause)
+    return parsed
 
 
 def before(column: pl.Series, moment: datetime) -> pl.Series:
@@ -44,23 +36,29 @@ def before(column: pl.Series, moment: datetime) -> pl.Series:
     return column < _in_zone(pl.Series([moment]), getattr(column.dtype, "time_zone", "UTC"))
 
 
-def _from_text(rows: pl.DataFrame, text: pl.Series, layout: Layout, month_first: bool) -> pl.Series:
-    zone = layout.timezone
-    if layout.time_format and (given := _parse(text, layout.time_format, zone)).count():
-        return given
-    if text.str.contains(r"^\d{10,19}(\.\d*)?$").all():
-        return _from_epoch(text, zone)
+def _from_text(column: Column, given: pl.Series, month_first: bool) -> pl.Series:
+    # The rows of an impression repeat its time, so each run of them is parsed once.
+    zone, run = column.layout.timezone, given.rle_id()
+    text = given.filter(run.diff().fill_null(1) > 0)
+    if column.layout.time_format and (parsed := _parse(text, column.layout.time_format, zone)).count():
+        return parsed.gather(run)
+    if text.str.contains(COMPACT).all():
+        column.note(given.is_not_null(), "{value} is read as year, month, day and time of day")
+        return _parse(text.str.pad_end(14, "0"), "%Y%m%d%H%M%S", zone).gather(run)
+    if text.cast(pl.Float64, strict=False).count() == text.count():
+        column.note(given.is_not_null(), "{value} is read as time since 1970")
+        return _from_epoch(text.cast(pl.Float64), zone).gather(run)
     text = text.str.replace_many([",", " UTC", " GMT", "Z", " +", " -0"], ["", "+00", "+00", "+00", "+", "-0"])
     text = text.str.replace(r"(\d)T(\d)", "$1 $2")
-    american = _parse_any(text, [*MONTH_FIRST, *PLAIN_DATES, *NAMED_DATES], zone)
-    complete = american.count() == text.count()
-    if complete and (month_first or not text.str.contains(r"^\d\d?[/-]\d").any()):
-        return american
-    european = _parse_any(text, [*DAY_FIRST, *PLAIN_DATES, *NAMED_DATES], zone)
-    if complete and european.count() == text.count():
-        cause = "may be day first or month first. Say which with --time-format, such as '%d/%m/%Y %H:%M'"
-        reject(rows, american != european, f"{text.name} {{{text.name}!r}} {cause}")
-    return max(american, european, key=pl.Series.count)
+    parsed, slashed = _parse_any(text, [*MONTH_FIRST, *OTHER_DATES], zone), text.str.contains(r"^\d\d?[/-]\d")
+    if slashed.any() and not (month_first and parsed.count() == text.count()):
+        european = _parse_any(text, [*DAY_FIRST, *OTHER_DATES], zone)
+        if parsed.count() == european.count() == text.count():
+            cause = "{value!r} may be day first or month first. Say which with --time-format, such as '%d/%m/%Y %H:%M'"
+            column.reject((parsed != european).gather(run), cause)
+        parsed = max(parsed, european, key=pl.Series.count)
+        column.note(slashed.gather(run), f"{{value}} is read {'day' if parsed is european else 'month'} first")
+    return parsed.gather(run)
 
 
 def _parse_any(text: pl.Series, dates: Sequence[str], zone: str) -> pl.Series:
@@ -81,10 +79,11 @@ def _parse(text: pl.Series, pattern: str, zone: str) -> pl.Series:
     return _in_zone(parsed.set(~parsed.dt.year().is_between(1800, 2200).fill_null(False), None), zone)
 
 
-def _from_epoch(text: pl.Series, zone: str) -> pl.Series:
-    """Seconds since 1970 have ten digits, milliseconds thirteen, and so on."""
-    digits = text.str.replace(".", "", literal=True).str.pad_end(16, "0").str.head(16)
-    return digits.cast(pl.Int64).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)
+def _from_epoch(counts: pl.Series, zone: str) -> pl.Series:
+    """Seconds, or milli-, micro- or nanoseconds: whichever gives a time from 1974 to 2100. At most one does."""
+    readings = [pl.lit(counts) * scale for scale in (1e6, 1e3, 1, 1e-3)]
+    micros = pl.coalesce(pl.when(own.is_between(1.26e14, 4.1e15)).then(own.round()) for own in readings)
+    return pl.select(micros.cast(pl.Int64).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)).to_series()
 
 
 def _in_zone(column: pl.Series, zone: str) -> pl.Series:

@@ -7,8 +7,9 @@ import polars as pl
 from pydantic import Field, TypeAdapter
 
 from llmevalrec_core.data.files import beside, find_files, read_files
+from llmevalrec_core.data.rows import decoded
 from llmevalrec_core.dialogue.dialogues import Dialogue, Record, Turn
-from llmevalrec_core.dialogue.documents import checking, decoded, read_entries
+from llmevalrec_core.dialogue.formats import checking, read_entries
 from llmevalrec_core.dialogue.titles import names_any
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.randomness import keys, uniform

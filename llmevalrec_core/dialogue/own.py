@@ -15,7 +15,7 @@ from pydantic import ValidationError
 from llmevalrec_core.adapters.endpoints import Endpoint
 from llmevalrec_core.adapters.objects import find_object, their_imports
 from llmevalrec_core.dialogue.dialogues import Turn
-from llmevalrec_core.dialogue.documents import first_problem
+from llmevalrec_core.dialogue.formats import first_problem
 from llmevalrec_core.dialogue.systems import as_reply
 from llmevalrec_core.errors import InputError, RankerError
 from llmevalrec_core.randomness import keys

@@ -8,7 +8,7 @@ from functools import cached_property
 import polars as pl
 
 from llmevalrec_core.data.articles import read_articles
-from llmevalrec_core.data.ebnerd import history_path
+from llmevalrec_core.data.files import history_path
 from llmevalrec_core.data.logs import read_clicks, read_log
 from llmevalrec_core.data.tables import DAY, IMPRESSION, empty_log
 from llmevalrec_core.errors import InputError, StoreError

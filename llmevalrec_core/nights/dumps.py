@@ -10,8 +10,7 @@ from datetime import UTC, date, datetime, timedelta
 from functools import cached_property
 from itertools import islice
 
-from llmevalrec_core.data.ebnerd import history_path
-from llmevalrec_core.data.files import beside
+from llmevalrec_core.data.files import beside, history_path
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.settings.nights import DATE, NightSettings
 from llmevalrec_core.store import Entry, open_store

@@ -13,11 +13,10 @@ from llmevalrec_core.data.files import fingerprint
 from llmevalrec_core.dialogue import conversation
 from llmevalrec_core.dialogue.conversation import DialoguePrompts, with_persuasiveness
 from llmevalrec_core.dialogue.dialogues import Dialogue
-from llmevalrec_core.dialogue.formats import read_dialogues
+from llmevalrec_core.dialogue.formats import read_dialogues, with_ratings
 from llmevalrec_core.dialogue.judge import Judge, Judgement, Rubrics
 from llmevalrec_core.dialogue.openings import locate, read_items, read_openings, sample
 from llmevalrec_core.dialogue.own import OwnSystem, connect, version_of
-from llmevalrec_core.dialogue.ratings import with_ratings
 from llmevalrec_core.dialogue.results import ConverseSummary, JudgeSummary, Openings
 from llmevalrec_core.dialogue.seeker import Seeker, SkipReason
 from llmevalrec_core.dialogue.summary import Judged, converse_summary, judge_summary

@@ -6,6 +6,12 @@ from pydantic import Field, field_validator
 
 from llmevalrec_core.settings.base import Settings
 
+COLUMNS = [
+    *("article_id", "title", "abstract", "category", "subcategory", "entities", "published"),
+    *("impression_id", "user_id", "time", "history", "clicked", "position", "shown", "propensity"),
+    *("candidates", "clicks", "positions", "pool", "propensities", "score", "interests", "engagement"),
+]
+
 
 class Layout(Settings):
     """How a team's own files spell things."""
@@ -16,6 +22,13 @@ class Layout(Settings):
     """Time zone in which days begin, and of times that carry no offset."""
     time_format: str | None = None
     """strftime pattern of the times, needed where they are ambiguous, as 03/04/2024 is."""
+
+    @field_validator("columns")
+    @classmethod
+    def _are_ours(cls, columns: dict[str, str]) -> dict[str, str]:
+        if unknown := [name for name in columns if name not in COLUMNS]:
+            raise ValueError(f"{unknown[0]!r} is none of our columns. Write OURS=YOURS, with {', '.join(COLUMNS)}")
+        return columns
 
     @field_validator("timezone")
     @classmethod

@@ -9,8 +9,7 @@ import polars as pl
 
 from llmevalrec_core.arrays import flat
 from llmevalrec_core.data.articles import articles_for, read_articles
-from llmevalrec_core.data.ebnerd import history_path
-from llmevalrec_core.data.files import fingerprint
+from llmevalrec_core.data.files import fingerprint, history_path
 from llmevalrec_core.data.histories import with_histories
 from llmevalrec_core.data.logs import read_clicks, read_log
 from llmevalrec_core.data.predictions import read_predictions, with_pools
@@ -37,6 +36,7 @@ DEFAULT_READERS = 1000
 TRAFFIC_PER_MINUTE = 20
 """Exposure is a share, so a sample of the traffic gives it. Taking each minute's first looks no way ahead."""
 MAX_UNKNOWN = 0.05
+PADDING = ["0", "-1", "N0", "PAD", "pad", "<PAD>", "<pad>"]
 PLAIN = Scenario()
 
 
@@ -98,6 +98,7 @@ def read_inputs(settings: InputSettings) -> tuple[pl.DataFrame, pl.DataFrame, pl
     """The articles, the real log, and the logged slates if there are any."""
     articles = read_articles(settings.news, settings)
     real = read_clicks(settings.clicks, settings) if settings.clicks else empty_log(settings.timezone)
+    refuse_padding(real, str(settings.clicks), articles)
     return articles, real, read_log(settings.impressions, settings) if settings.impressions else None
 
 
@@ -184,8 +185,22 @@ def traffic_of(*logs: pl.DataFrame) -> pl.DataFrame:
     return shown.select("time", "candidates")[rows.filter(early)["index"]]
 
 
+def refuse_padding(log: pl.DataFrame, path: str, articles: pl.DataFrame) -> None:
+    """Only the catalogue can tell the 0 that fills a list from an article with that id."""
+    fillers = sorted(set(PADDING).difference(articles["article_id"].filter(articles["title"] != "")))
+    for name in ("candidates", "pool", "history"):
+        if flat(log[name]).is_in(fillers).any():
+            items = log.select("impression_id", name).explode(name)
+            impression, filler = items.filter(pl.col(name).is_in(fillers)).row(0)
+            raise InputError(
+                f"{path}, impression {impression}: {name} holds {filler!r}, which is no article and looks like "
+                "padding. Export the lists without it, each at its own length."
+            )
+
+
 def check_articles(log: pl.DataFrame, path: str, articles: pl.DataFrame, news: str) -> list[str]:
     """Notes on the articles of `log` that are unknown. Too many mean that the files do not belong together."""
+    refuse_padding(log, path, articles)
     unknown = ~pl.col("article_id").is_in(articles["article_id"].implode())
     shown = log.lazy().select("impression_id", article_id=POOL).explode("article_id")
     missing = shown.filter(unknown).collect()

@@ -5,6 +5,7 @@ from typing import Any
 import polars as pl
 
 from llmevalrec_core.arrays import flat
+from llmevalrec_core.data.rows import noting
 from llmevalrec_core.data.tables import DAY
 from llmevalrec_core.rankers.scoring import check_ranker, check_server, check_source, is_file
 from llmevalrec_core.settings.inputs import Layout
@@ -41,15 +42,16 @@ def check_scoring(dataset: Dataset, settings: ComparisonSettings) -> None:
 
 
 def inspect_inputs(settings: SimulateSettings) -> dict[str, Any]:
-    articles, real, logged = read_inputs(settings)
-    real, logged, notes = pooled(real, logged, prediction_files(settings), settings)
-    dataset = dataset_of(articles, real, logged, settings, settings.seed, settings.scenario, notes)
-    check_plan(dataset, settings)
+    with noting() as changes:
+        articles, real, logged = read_inputs(settings)
+        real, logged, notes = pooled(real, logged, prediction_files(settings), settings)
+        dataset = dataset_of(articles, real, logged, settings, settings.seed, settings.scenario, notes)
+        check_plan(dataset, settings)
     logs = {"clicks": real, "impressions": logged}
     inputs = {name: _log_facts(log, articles) for name, log in logs.items() if log is not None and log.height}
     return {
         "inputs": {"news": _news_facts(articles), **inputs},
-        "notes": dataset.notes,
+        "notes": [*changes, *dataset.notes],
         "answer": "The inputs can be used.",
     }
 

@@ -7,10 +7,11 @@ import numpy as np
 import polars as pl
 from scipy.special import softmax
 
-from llmevalrec_core.data.files import File, read_files
-from llmevalrec_core.data.rows import SEPARATORS, opening_lines, read_lines, read_table, reject, require
+from llmevalrec_core.data.columns import Column
+from llmevalrec_core.data.files import File
+from llmevalrec_core.data.reader import Table, read_table
+from llmevalrec_core.data.rows import SEPARATORS, opening_lines, read_lines, reject
 from llmevalrec_core.data.tables import IDS, history_columns
-from llmevalrec_core.data.values import as_text, as_value
 from llmevalrec_core.errors import InputError, ModelError
 from llmevalrec_core.llm.questions import Model, Question, object_of
 from llmevalrec_core.prompts import headlines
@@ -34,10 +35,16 @@ EXAMPLE = {"personas": [{"interests": ["local football", "house prices", "travel
 
 
 def read_personas(path: str, layout: Layout) -> pl.DataFrame:
-    personas = pl.concat(_read_part(file, layout) for file in read_files(path))
-    if personas.is_empty():
+    table = Table({"interests": Column.phrases}, {"engagement": Column.text})
+    rows = read_table(path, layout, table, special=_one_a_line)
+    if rows.is_empty():
         raise InputError(f"{path}: no personas.")
-    return personas
+    engagement = pl.col("engagement") if "engagement" in rows else pl.lit(None, pl.String)
+    rows = rows.with_columns(engagement=engagement.str.to_lowercase().fill_null("neutral"))
+    reject(rows, pl.col("interests").list.len().fill_null(0) == 0, "interests is empty")
+    cause = "engagement is {engagement!r}, not inactive, neutral or active"
+    reject(rows, ~pl.col("engagement").is_in([*HISTORY_LENGTHS]), cause)
+    return rows.select(*PERSONAS)
 
 
 def imagine_personas(articles: pl.DataFrame, model: Model, model_name: str, prompt: str) -> pl.DataFrame:
@@ -77,28 +84,11 @@ def readers_from_personas(
     return pl.select(user_id=users, history=history, history_length=lengths[np.arange(len(users)) % personas.height])
 
 
-def _read_part(file: File, layout: Layout) -> pl.DataFrame:
-    rows = _rows(file, layout)
-    require(file, rows, "interests")
-    listed = rows.schema["interests"] == pl.List
-    interests = pl.col("interests").cast(IDS) if listed else as_text(rows, "interests").str.split(";")
-    tidy = pl.element().str.replace_all(r"\s+", " ").str.strip_chars()
-    rows = rows.with_columns(
-        interests.list.eval(tidy.replace("", None).drop_nulls()).fill_null([]),
-        as_value(rows, "engagement").str.to_lowercase().fill_null("neutral"),
-    )
-    reject(rows, pl.col("interests").list.len() == 0, "interests is empty")
-    cause = "engagement is {engagement!r}, not inactive, neutral or active"
-    reject(rows, ~pl.col("engagement").is_in([*HISTORY_LENGTHS]), cause)
-    return rows.select(*PERSONAS)
-
-
-def _rows(file: File, layout: Layout) -> pl.DataFrame:
-    """A table; or, in a .txt file with no header, a persona on each line."""
+def _one_a_line(file: File) -> pl.DataFrame | None:
+    """A .txt file with no header has a persona on each line."""
     fields = {field.strip(' "') for field in re.split(f"[{SEPARATORS}\n]", "".join(opening_lines(file)).lower())}
-    if file.name.lower().endswith(".txt") and any(fields) and "interests" not in fields:
-        return read_lines(file).filter(~pl.col("line").str.starts_with("```")).rename({"line": "interests"})
-    return read_table(file, [*PERSONAS, "name"], layout.columns, fewest=1)
+    is_plain = file.name.lower().endswith(".txt") and any(fields) and "interests" not in fields
+    return read_lines(file).rename({"line": "interests"}) if is_plain else None
 
 
 def _parse(reply: Any) -> list[dict[str, Any]]:

@@ -41,7 +41,7 @@ def test_quotes_and_accents_in_titles_survive(read, content):
     [
         (MIND.replace("N1", "N0"), "row 2: article N0 has a second title"),
         (MIND.replace("nail", "nail" * 600), "row 2: a title of over 2,000"),
-        (MIND.replace(" nail", "\tnail"), "row 2: too many fields"),
+        (MIND.replace(" nail", "\tnail"), "row 2: more fields than 8"),
         ('article_id,title\n1,Fine\n2,"Enough" it says\n', "row 3: a stray quotation mark"),
         ("article_id,title\n1,\n", "every title is empty"),
     ],

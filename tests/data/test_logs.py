@@ -4,7 +4,7 @@ from pathlib import Path
 
 import polars as pl
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from llmevalrec_core.data.export import mind_files
@@ -116,7 +116,7 @@ def test_mind_without_labels():
         (CLEAN.replace("user_id", "visitor"), "no column 'user_id'"),
         (MIND.replace("2\tU2", "1\tU2"), "row 2: impression id 1 is repeated"),
         (MIND.replace("N4-0", "N4"), "row 1: a candidate lacks"),
-        (MIND.replace("\tN3-1 N4-0", ""), "row 1: no candidates"),
+        (MIND.replace("\tN3-1 N4-0", ""), "row 1: .* with tabs between all its fields"),
         (MIND.replace("N4-0", "N4-0 " * 1000), "row 1: .* over 1,000 candidates"),
         ("", "empty"),
     ],
@@ -179,7 +179,13 @@ impressions = st.fixed_dictionaries(
 )
 
 
-@settings(derandomize=True, deadline=None, max_examples=20, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@settings(
+    derandomize=True,
+    deadline=None,
+    max_examples=20,
+    phases=[Phase.generate],
+    suppress_health_check=[HealthCheck.function_scoped_fixture],
+)
 @given(st.lists(impressions, min_size=1, max_size=5).filter(lambda rows: len(rows[0]["slate"]) > 1))
 def test_any_log_survives_every_format(sample, rows):
     log = pl.DataFrame(

@@ -41,7 +41,7 @@ def test_the_real_log_may_be_covered_in_part(scores):
         ("1 [2,1]\n", "misses 1 of 2 impressions.* impression 2"),
         ("1 [2,1]\n2 [1,2,3]\n", "row 2: 3 ranks for the 2 candidates"),
         ("1 [2,1]\n1 [1,2]\n", "row 2: impression id 1 is repeated"),
-        ("1 [0,1]\n2 [1,0]\n", "row 1: ranks start at 1"),
+        ("1 [0,1]\n2 [1,0]\n", "row 1: the brackets hold no ranks"),
         ("1 [nan,1]\n2 [1,2]\n", "row 1: a rank is not a number"),
         ("impression_id,article_id,score\n1,a,NaN\n", "row 2: score is empty, or not a finite"),
         ("impression_id,article_id,score\n1,a,1\n1,a,2\n", "row 3: a second score"),

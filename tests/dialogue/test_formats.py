@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-from llmevalrec_core.dialogue.formats import read_dialogues
-from llmevalrec_core.dialogue.ratings import with_ratings
+from llmevalrec_core.dialogue.formats import read_dialogues, with_ratings
 from llmevalrec_core.errors import InputError
 from tests.support.dialogues import dialogue, write_lines
 
