@@ -21,6 +21,7 @@ from llmevalrec_core.data.sample import Site
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import DAY
 from llmevalrec_core.evaluation.intervals import verdict
+from llmevalrec_core.evaluation.pairing import Pairing
 from llmevalrec_core.nights.cumulative import accumulate, tally
 from llmevalrec_core.randomness import generator
 from llmevalrec_core.settings.nights import WindowSettings
@@ -46,11 +47,11 @@ def count_verdicts(log, catalogue, pairs, seed):
         window = days.is_between(day - timedelta(WindowSettings().window), day, closed="left")
         evaluation = evaluate(whole.part(window), whole.part(days == day), seed)
         for pair, counted in tallies.items():
-            difference = evaluation.evidence[*pair, 1] - evaluation.evidence[*pair, 0]
-            for own in tally(evaluation.estimator, difference, 0):
+            both = [evaluation.pairings[*pair, side].rankers[-1] for side in (0, 1)]
+            pairing = Pairing.of(evaluation.estimator, both, None)
+            for own in tally(pairing, 0):
                 counted.setdefault(own.day, own)
-            night = evaluation.estimator.estimate(difference)
-            alone = verdict(*(night.centre[0] + np.array([-1, 1]) * night.margin()[0]))
+            alone = verdict(*pairing.difference.ends()[:, 0])
             overall = accumulate([*counted.values()], [], 1).verdict
             wanted = [BETTER] if pair[0] == BETTER else [BETTER, "worse"]
             decided |= {(*pair, kind) for kind, said in [("nightly", alone), ("cumulative", overall)] if said in wanted}

@@ -12,6 +12,7 @@ from llmevalrec_core.evaluation.evidence import Outcomes
 from llmevalrec_core.evaluation.results import Run, Variety
 from llmevalrec_core.evaluation.summary import Evaluation, Logs, Measurement
 from llmevalrec_core.llm.usage import Usage
+from llmevalrec_core.rankers.builtin import BUILT_IN
 from llmevalrec_core.settings.verdicts import VerdictSettings
 from llmevalrec_core.simulation.dataset import traffic_of
 from llmevalrec_core.simulation.day import click
@@ -54,7 +55,8 @@ def evaluate(real, hidden, seed, settings=VerdictSettings()):  # noqa: B008
     logs = Logs(simulated, Outcomes(real.slates.log.with_columns(probability=held_out)), hidden.signals, True)
     unused = Variety(coverage=0, diversity=0)
     rankers = {
-        name: Measurement(simulated.measure(own), real.scores[name], unused) for name, own in hidden.scores.items()
+        name: Measurement(simulated.measure(own), real.scores[name], unused, is_own=name not in BUILT_IN)
+        for name, own in hidden.scores.items()
     }
     return Evaluation.of(logs, rankers, settings, seed)
 

@@ -40,7 +40,7 @@ def by_day_and_segment(
     def segment(wanted: pl.Expr, definition: str = "") -> Segment | None:
         if not (rows := log.select(wanted).to_series().to_numpy() & (weights > 0)).any():
             return None
-        rankers = {name: float(np.average(own[rows], weights=weights[rows])) for name, own in values.items()}
+        rankers = {name: float(np.average(own[rows], weights=weights[rows]).clip(0, 1)) for name, own in values.items()}
         means = Segment(impressions=int(rows.sum()), rankers=rankers)
         if not definition:
             return means

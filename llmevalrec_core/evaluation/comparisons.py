@@ -6,10 +6,12 @@ from copy import replace
 import numpy as np
 
 from llmevalrec_core.evaluation.estimates import Estimate, Estimator
-from llmevalrec_core.evaluation.evidence import Evidence
-from llmevalrec_core.evaluation.intervals import compared, critical_value, interval, number
+from llmevalrec_core.evaluation.intervals import compared, critical_value, interval, number, verdict
 from llmevalrec_core.evaluation.metrics import METRICS
+from llmevalrec_core.evaluation.pairing import Pairing
+from llmevalrec_core.evaluation.position import NO_POSITIONS, RANKS_ONLY
 from llmevalrec_core.evaluation.results import Comparison, Figure, Pair
+from llmevalrec_core.evaluation.screening import SAME
 
 POWER = 0.84
 """Standard errors to spare, to find a gap four times in five."""
@@ -17,37 +19,61 @@ SMALLEST_GAP = 0.005
 UNTRUSTED = "The agent predicts real clicks no better than chance, and no real click corrects this comparison."
 
 
-def figures(estimate: Estimate) -> dict[str, Figure]:
-    return {metric: _figure(estimate, column, estimate.value[column]) for column, metric in enumerate(METRICS)}
+def figures(baseline: Estimate, pairing: Pairing | None = None) -> dict[str, Figure]:
+    """The baseline's, or a challenger's.
+
+    A challenger may cover other impressions, or none. So that its figures still differ from the baseline's as the
+    verdict says, they are the baseline's plus the paired difference.
+    """
+    own = baseline
+    if pairing:
+        own, gain = pairing.estimate, pairing.difference
+        observed = replace(own.observed, value=baseline.observed.value + gain.observed.value)
+        own = replace(own.moved_to(baseline.value + gain.value), observed=observed)
+    return {metric: _figure(own, column) for column, metric in enumerate(METRICS)}
 
 
-def compare(estimator: Estimator, own: Evidence, baseline: Evidence, pair: Pair, challengers: int) -> Comparison:
+def compare(pairing: Pairing, pair: Pair, challengers: int) -> Comparison:
     """The paired difference, with an interval that holds together with those of all the challengers."""
-    column, difference = METRICS.index(pair.metric), estimator.estimate(own - baseline)
-    first, second = (
-        estimator.estimate(Evidence(one.simulated, one.real.only_where(other.real))).value[column]
-        for one, other in ((own, baseline), (baseline, own))
-    )
-    row = compared(pair, _figure(difference, column, first - second, challengers, lowest=-1))
-    if difference.basis == "simulated" and not estimator.trusted:
+    column, difference = METRICS.index(pair.metric), pairing.difference
+    row = compared(pair, _figure(difference, column, challengers, lowest=-1))
+    if pairing.is_same:
+        return replace(row, value=0.0, low=0.0, high=0.0, verdict="undecided", reason=SAME)
+    if difference.basis == "simulated" and not pairing.estimator.trusted:
         return replace(row, verdict="withheld", reason=UNTRUSTED)
+    if reason := pairing.objections.get(row.verdict):
+        return replace(row, verdict="withheld", reason=reason)
     if row.verdict != "undecided":
         return row
-    return replace(row, more_impressions=_more_impressions(estimator, difference, column, first - second, challengers))
+    if reason := _hidden_by_position(difference, column, challengers):
+        return replace(row, reason=reason)
+    return replace(row, more_impressions=_more_impressions(pairing.estimator, difference, column, challengers))
 
 
-def _figure(estimate: Estimate, column: int, value: float, comparisons: int = 1, lowest: float = 0) -> Figure:
+def _figure(estimate: Estimate, column: int, comparisons: int = 1, lowest: float = 0) -> Figure:
+    low, high = estimate.ends(comparisons)[:, column]
     return replace(
-        interval(value, estimate.margin(comparisons)[column], lowest, centre=estimate.centre[column]),
+        interval(estimate.value[column], (high - low) / 2, lowest, centre=(high + low) / 2),
         simulated=number(estimate.simulated[column]),
         observed=number(estimate.observed.value[column]),
         basis=estimate.basis,
     )
 
 
-def _more_impressions(estimator: Estimator, difference: Estimate, column: int, gap: float, challengers: int) -> int:
+def _hidden_by_position(difference: Estimate, column: int, challengers: int) -> str | None:
+    """What to log, where more impressions of the same kind would not settle it."""
+    if difference.position is None:
+        return None
+    position_gain, displayed = difference.position
+    if position_gain.presumed:
+        return NO_POSITIONS if verdict(*displayed.ends(challengers)[:, column]) != "undecided" else None
+    return RANKS_ONLY if position_gain.doubt()[column] ** 2 > difference.error[column] ** 2 / 2 else None
+
+
+def _more_impressions(estimator: Estimator, difference: Estimate, column: int, challengers: int) -> int:
     """Real impressions, over further days, that would decide a gap of this size four times in five."""
-    wanted_error = max(abs(np.nan_to_num(gap)), SMALLEST_GAP) / (critical_value(math.inf, challengers) + POWER)
+    gap = max(abs(np.nan_to_num(difference.value[column])), SMALLEST_GAP)
+    wanted_error = gap / (critical_value(math.inf, challengers) + POWER)
     real = estimator.real
     if difference.basis == "corrected":
         more = real.log.height * ((difference.error[column] / wanted_error) ** 2 - 1)

@@ -1,6 +1,6 @@
 """Everything that is measured about a ranker, impression by impression."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
@@ -9,9 +9,8 @@ import numpy as np
 import polars as pl
 
 from llmevalrec_core.arrays import Flags, Floats, Groups, flat
-from llmevalrec_core.evaluation.metrics import Clicks, ExpectedClicks, Ranking
-from llmevalrec_core.evaluation.position import PositionEffect
-from llmevalrec_core.evaluation.score import labels_of
+from llmevalrec_core.evaluation.metrics import Clicks, ExpectedClicks, Ranking, labels_of
+from llmevalrec_core.evaluation.position import PositionEffect, PositionGain, slots_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,7 +36,9 @@ class Outcomes:
         return self.clicks.slates
 
     def measure(self, scores: Floats) -> Measured:
-        ranking = Ranking(self.slates, scores)
+        return self.measure_ranking(Ranking(self.slates, scores))
+
+    def measure_ranking(self, ranking: Ranking) -> Measured:
         return Measured(self.expected.metrics(ranking), self.clicks.metrics(ranking), ranking.standing())
 
 
@@ -51,13 +52,13 @@ class Measured:
     """On the log's clicks."""
     standing: Floats = field(default_factory=lambda: np.empty(0))
     """Of each candidate of the real log: its rank, from -1/2 (last) to 1/2 (first)."""
-    doubts: tuple[Floats, ...] = ()
-    """Errors that `clicked` may have in all impressions at once, each of one standard deviation."""
+    position_gain: PositionGain | None = None
+    """What display position added, which has been taken out of `clicked`."""
 
     def __sub__(self, other: Self) -> Measured:
-        doubts = tuple(mine - theirs for mine, theirs in zip(self.doubts, other.doubts, strict=True))
+        position_gain = self.position_gain and other.position_gain and self.position_gain - other.position_gain
         return Measured(
-            self.expected - other.expected, self.clicked - other.clicked, self.standing - other.standing, doubts
+            self.expected - other.expected, self.clicked - other.clicked, self.standing - other.standing, position_gain
         )
 
     @property
@@ -65,9 +66,16 @@ class Measured:
         """The impressions whose clicks give a metric."""
         return ~np.isnan(self.clicked[:, 0])
 
-    def only_where(self, other: Self) -> Self:
-        """Without the impressions that `other` lacks."""
-        return replace(self, clicked=np.where(np.isnan(other.clicked), np.nan, self.clicked))
+    @property
+    def gaps(self) -> Floats:
+        """Each impression's part in the gap between the clicks and the agent, with its part in the fit of position."""
+        return self.clicked - self.expected - (self.position_gain.influence if self.position_gain else 0)
+
+    def only(self, rows: Flags) -> Self:
+        return replace(self, clicked=np.where(rows[:, None], self.clicked, np.nan))
+
+    def less(self, position_gain: PositionGain) -> Self:
+        return replace(self, clicked=self.clicked - position_gain.added, position_gain=position_gain)
 
 
 @dataclass(frozen=True)
@@ -78,16 +86,34 @@ class Evidence:
     def __sub__(self, other: Self) -> Evidence:
         return Evidence(self.simulated - other.simulated, self.real - other.real)
 
+    def as_displayed(self) -> Evidence:
+        """With the effect of position left in."""
+        added = self.real.position_gain.added if self.real.position_gain else 0
+        return Evidence(self.simulated, replace(self.real, clicked=self.real.clicked + added, position_gain=None))
+
 
 def measure_real(
     real: Outcomes, scores: Mapping[str, Floats], position_bias: float | None
-) -> tuple[dict[str, Measured], PositionEffect | None]:
-    """All rankers on the real log, as if every position had had the same attention."""
+) -> tuple[dict[str, Measured], float | None]:
+    """All rankers on the real log, as if every logged position had had the same attention."""
     measured = {name: real.measure(own) for name, own in scores.items()}
-    if not real.log["positions"].count():
+    judged = [name for name, own in measured.items() if own.known.any()]
+    even, power = without_position(
+        real, [measured[name] for name in judged], [scores[name] for name in judged], None, position_bias
+    )
+    return measured | dict(zip(judged, even, strict=True)), power
+
+
+def without_position(
+    real: Outcomes,
+    measured: Sequence[Measured],
+    scores: Sequence[Floats],
+    production: Ranking | None,
+    position_bias: float | None,
+) -> tuple[Sequence[Measured], float | None]:
+    """The rankers with even attention to every slot, and the power by which attention really fell."""
+    rows = np.all([own.known for own in measured], axis=0)
+    if not (measured and rows.any()) or (slots := slots_of(real.log, production)) is None:
         return measured, None
-    effect = PositionEffect.fit(real.log, scores.values(), position_bias)
-    for name, own in measured.items():
-        flattery, doubts = effect.flattery(Ranking(real.slates, scores[name]))
-        measured[name] = replace(own, clicked=own.clicked - flattery, doubts=tuple(doubts))
-    return measured, effect
+    effect = PositionEffect.of(real.log, rows, slots, real.probabilities, scores, position_bias)
+    return [*map(Measured.less, measured, effect.position_gain, strict=True)], effect.power

@@ -15,6 +15,8 @@ MAX_CLUSTERS = 1000
 """Beyond this, users are resampled in groups. The variance is the same, and the cost stops growing."""
 LEVEL = 0.95
 ROUNDING = 1e-9
+SIDES = np.array([[-1], [1]])
+"""Times a row of margins, it gives a row of low ends and a row of high ones."""
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,9 @@ from functools import cached_property
 from typing import Self, get_args
 
 import numpy as np
+import polars as pl
 
-from llmevalrec_core.arrays import Array, Flags, Floats, Groups, Ints
+from llmevalrec_core.arrays import Array, Flags, Floats, Groups, Ints, flat
 from llmevalrec_core.settings.verdicts import Metric
 
 METRICS: tuple[Metric, ...] = get_args(Metric)
@@ -81,6 +82,16 @@ class Clicks:
         sums = clicks.sum(ranking.gains(places).T) * _weights(self.counts, self.slates.sizes).T
         return _finish(sums, self._first_hit(ranking, places, clicks), self.scorable, ranking)
 
+    def click_gains(self, ranking: Ranking) -> Floats:
+        """What a slate's metrics gain for each unit of the share of its clicks that a candidate draws."""
+        gains, k = np.empty((len(METRICS), len(ranking.order))), self.counts
+        gains[:-1, ranking.order] = ranking.gains(np.arange(len(ranking.order)))
+        # Only the first of several clicks counts in `first_hit_mrr`, which is therefore taken to first order.
+        gains[-1] = gains[1]
+        scale = np.vstack([k * _weights(k, self.slates.sizes), np.sqrt(k)])
+        scaled: Floats = gains.T * self.slates.spread(scale.T)
+        return scaled
+
     def _first_hit(self, ranking: Ranking, places: Ints, clicks: Groups) -> Floats:
         """With m clicks among g ties, the t-th of them, from 0, is the first click with hazard m / (g - t)."""
         runs, hit = ranking.ties.find(places), self.counts > 0
@@ -93,6 +104,10 @@ class Clicks:
         values = np.zeros(len(self.slates))
         values[hit] = tied.sum(_first_success(tied, hazard.clip(max=1)) / ranks)
         return values
+
+
+def labels_of(log: pl.DataFrame) -> Clicks:
+    return Clicks(Groups.of(log["candidates"]), flat(log["clicked"]).to_numpy())
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,32 +5,66 @@ from copy import replace
 import numpy as np
 import polars as pl
 
-from llmevalrec_core.arrays import Floats, Groups, flat
-from llmevalrec_core.evaluation.intervals import Resampler, compared, interval
-from llmevalrec_core.evaluation.metrics import METRICS, Clicks, Ranking
-from llmevalrec_core.evaluation.results import Comparison, Counts, Figure, Pair, ScoreSummary
+from llmevalrec_core.arrays import Floats
+from llmevalrec_core.evaluation.intervals import SIDES, Resampler, compared, interval, verdict
+from llmevalrec_core.evaluation.metrics import METRICS, Ranking, labels_of
+from llmevalrec_core.evaluation.position import PositionEffect, bounded, slots_of
+from llmevalrec_core.evaluation.results import Comparison, Counts, Figure, Pair, ScoreSummary, Verdict
+from llmevalrec_core.evaluation.screening import SAME, Lead, credible
 from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.settings.verdicts import Metric
 
-
-def labels_of(log: pl.DataFrame) -> Clicks:
-    return Clicks(Groups.of(log["candidates"]), flat(log["clicked"]).to_numpy())
+BOTS = "The lead rests on a few users who are far more active than the rest, or keep clicking one ranker's first item."
+POSITION = "The lead may come from being shown first. `simulate` takes that effect out, and does best with positions."
+LEAK = "The lead of {0} looks like the result of training on these clicks. Score it on later ones."
 
 
 def score_log(log: pl.DataFrame, scores: dict[str, Floats], metric: Metric, seed: int) -> ScoreSummary:
     """The first ranker is the baseline."""
     clicks, resampler = labels_of(log), Resampler(log["user_id"], seed)
-    values = {name: clicks.metrics(Ranking(clicks.slates, scored)) for name, scored in scores.items()}
-    baseline, *challengers = values
+    baseline, *challengers = scores
+    column, values, counted = METRICS.index(metric), {}, {}
+    for name, own in scores.items():
+        ranking = Ranking(clicks.slates, own)
+        values[name], counted[name] = clicks.metrics(ranking), credible(log, [ranking])
+        if name == baseline:
+            slots = slots_of(log, ranking)
 
     def figures(name: str) -> dict[str, Figure]:
         mean = resampler.mean(values[name])
         return dict(zip(METRICS, map(interval, mean.value, mean.margin(), strict=True), strict=True))
 
     def compare(name: str) -> Comparison:
-        gap = resampler.mean((values[name] - values[baseline])[:, [METRICS.index(metric)]])
+        gap = resampler.mean((values[name] - values[baseline])[:, [column]])
         figure = interval(gap.value[0], gap.margin(len(challengers))[0], lowest=-1)
-        return compared(Pair(ranker=name, baseline=baseline, metric=metric), replace(figure, basis="observed"))
+        row = compared(Pair(ranker=name, baseline=baseline, metric=metric), replace(figure, basis="observed"))
+        if np.nanmax(abs(values[name] - values[baseline]), initial=0) == 0 and clicks.scorable.any():
+            return replace(row, reason=SAME)
+        reason = row.verdict != "undecided" and objection(name, row.verdict)
+        return replace(row, verdict="withheld", reason=reason) if reason else row
+
+    def objection(name: str, found: Verdict) -> str | None:
+        """The figures stay as MIND's scorer has them. A verdict must survive what `simulate` takes out."""
+        rows = counted[name] & counted[baseline] & (clicks.scorable > 0)
+        gaps = values[name] - values[baseline]
+        gap = resampler.mean(gaps, 1.0 * rows)
+        ends = gap.value + SIDES * gap.margin(len(challengers))
+        if verdict(*ends[:, column]) != found:
+            return BOTS
+        if slots is not None:
+            effect = PositionEffect.of(log, rows, slots, np.ones(len(slots)), [scores[name], scores[baseline]], None)
+            position_gain = effect.position_gain[0] - effect.position_gain[1]
+            gaps -= position_gain.added
+            gap = resampler.mean(gaps - position_gain.influence, 1.0 * rows)
+            gap = replace(gap, error=np.hypot(gap.error, position_gain.doubt(gap.error)))
+            ends = bounded(
+                gap.value + SIDES * gap.margin(len(challengers)), ends, position_gain.direction, position_gain.presumed
+            )
+            if verdict(*ends[:, column]) != found:
+                return POSITION
+        winner, rival = (name, baseline) if found == "better" else (baseline, name)
+        lead = Lead(np.where(rows, values[winner][:, 0], np.nan), values[rival][:, 0], resampler)
+        return LEAK.format(winner) if lead.is_incredible() or lead.fades() else None
 
     skipped = {"no click": np.sum(clicks.counts == 0), "only clicks": np.sum(clicks.counts == clicks.slates.sizes)}
     return ScoreSummary(

@@ -17,13 +17,17 @@ from llmevalrec_core.errors import RankerError
 from llmevalrec_core.evaluation.breakdown import by_day_and_segment, top_variety
 from llmevalrec_core.evaluation.comparisons import compare, figures
 from llmevalrec_core.evaluation.estimates import Estimator
-from llmevalrec_core.evaluation.evidence import Evidence, Measured, Outcomes, measure_real
+from llmevalrec_core.evaluation.evidence import Measured, Outcomes
 from llmevalrec_core.evaluation.metrics import METRICS
+from llmevalrec_core.evaluation.pairing import Pairing, ScoredRanker
 from llmevalrec_core.evaluation.results import Counts, Failure, Pair, Run, SimulationSummary, Trust, Variety
 from llmevalrec_core.evaluation.trust import check_trust, trust_notes
 from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.settings.verdicts import Metric, VerdictSettings
 from llmevalrec_core.simulation.dataset import Dataset
+
+NOTABLE = 0.02
+"""A share of the real log."""
 
 
 @dataclass(frozen=True)
@@ -46,10 +50,13 @@ class Measurement:
     real_scores: Floats
     """For the candidates of the real log; NaN where the ranker has none."""
     variety: Variety
+    is_own: bool
+    """Whether it is the user's. A built-in ranker did not choose the log's order, and has not seen its clicks."""
 
     @classmethod
-    def of(cls, simulated: Outcomes, catalogue: Catalogue, scores: Floats, real_scores: Floats) -> Self:
-        return cls(simulated.measure(scores), real_scores, top_variety(Slates(simulated.log, catalogue), scores))
+    def of(cls, simulated: Outcomes, catalogue: Catalogue, scores: Floats, real_scores: Floats, is_own: bool) -> Self:
+        variety = top_variety(Slates(simulated.log, catalogue), scores)
+        return cls(simulated.measure(scores), real_scores, variety, is_own)
 
 
 @dataclass(frozen=True)
@@ -60,53 +67,60 @@ class Evaluation:
     """The baseline comes first. It too may have failed."""
     metric: Metric
     estimator: Estimator
-    evidence: dict[str, Evidence]
+    pairings: dict[str, Pairing]
+    """Of each challenger with the baseline. The baseline stands alone, as do all if it failed."""
     trust: Trust
 
     @classmethod
     def of(
         cls, logs: Logs, rankers: Mapping[str, Measurement | RankerError], settings: VerdictSettings, seed: int
     ) -> Self:
-        measured = {name: own for name, own in rankers.items() if isinstance(own, Measurement)}
         trust = check_trust(logs.real, logs.signals, seed)
-        scores = {
-            name: unseen_only(own.real_scores, logs.real.log, settings.trained_until.get(name))
-            for name, own in measured.items()
+        estimator = Estimator(logs.simulated, logs.real, logs.logged, trust.passed is not False, seed)
+
+        def scored(name: str, own: Measurement) -> ScoredRanker:
+            until = settings.trained_until.get(name)
+            scores = unseen_only(own.real_scores, logs.real.log, until)
+            return ScoredRanker(
+                name, own.simulated, scores, logs.real, own.is_own, may_leak=own.is_own and until is None
+            )
+
+        entered = {name: scored(name, own) for name, own in rankers.items() if isinstance(own, Measurement)}
+        baseline = entered.get(next(iter(rankers)))
+        pairings = {
+            name: Pairing.of(
+                estimator,
+                [replace(own, is_own=False)] if baseline is None else [*dict.fromkeys([baseline, own])],
+                settings.position_bias,
+            )
+            for name, own in entered.items()
         }
-        real, position = measure_real(logs.real, scores, settings.position_bias)
-        return cls(
-            rankers,
-            settings.metric,
-            Estimator(logs.simulated, logs.real, logs.logged, trust.passed is not False, seed),
-            {name: Evidence(own.simulated, real[name]) for name, own in measured.items()},
-            replace(trust, display_bias=position.power if position else None),
-        )
+        power = pairings[baseline.name].power if baseline and logs.real.log["positions"].count() else None
+        return cls(rankers, settings.metric, estimator, pairings, replace(trust, display_bias=power))
 
     @property
     def pairs(self) -> list[Pair]:
-        baseline, *challengers = self.rankers
-        names = [name for name in challengers if {name, baseline} <= self.evidence.keys()]
-        return [Pair(ranker=name, baseline=baseline, metric=self.metric) for name in names]
+        names = [name for name, own in self.pairings.items() if len(own.rankers) > 1]
+        return [Pair(ranker=name, baseline=next(iter(self.rankers)), metric=self.metric) for name in names]
 
     def summary(self, slates: pl.DataFrame, run: Run) -> SimulationSummary:
         """`slates` are all that were to be simulated."""
-        estimator, evidence, column = self.estimator, self.evidence, METRICS.index(self.metric)
-        estimates = {name: estimator.estimate(own) for name, own in evidence.items()}
-        corrected = {
-            name: (evidence[name].simulated.expected + own.value - own.simulated)[:, column]
-            for name, own in estimates.items()
+        estimator, pairings, column = self.estimator, self.pairings, METRICS.index(self.metric)
+        found = {
+            name: figures(pairings[own.rankers[0].name].estimate, own if len(own.rankers) > 1 else None)
+            for name, own in pairings.items()
         }
-        comparisons = [
-            compare(estimator, evidence[pair.ranker], evidence[pair.baseline], pair, len(self.pairs))
-            for pair in self.pairs
-        ]
+        corrected = {
+            name: estimator.by_impression(
+                own.rankers[-1].simulated.expected[:, column], found[name][self.metric].value or 0, column
+            )
+            for name, own in pairings.items()
+        }
+        comparisons = [compare(pairings[pair.ranker], pair, len(self.pairs)) for pair in self.pairs]
         return SimulationSummary(
-            **replace(run, notes=[*run.notes, *trust_notes(self.trust)]).model_dump(),
+            **replace(run, notes=[*run.notes, *trust_notes(self.trust), *self._notes_on_bots()]).model_dump(),
             metric=self.metric,
-            rankers={
-                name: figures(estimates[name]) if name in estimates else Failure(error=str(own))
-                for name, own in self.rankers.items()
-            },
+            rankers={name: found.get(name) or Failure(error=str(own)) for name, own in self.rankers.items()},
             comparisons=comparisons,
             impressions=_count_impressions(slates, estimator.simulated),
             trust=self.trust,
@@ -115,6 +129,15 @@ class Evaluation:
             ),
             variety={name: own.variety for name, own in self.rankers.items() if isinstance(own, Measurement)},
         )
+
+    def _notes_on_bots(self) -> list[str]:
+        log = self.estimator.real.log
+        left_out = log.filter(~np.all([own.rankers[-1].credible for own in self.pairings.values()], axis=0))
+        note = (
+            f"{left_out.height:,} real impressions of {left_out['user_id'].n_unique():,} users do not count. "
+            "Those users are far more active than the rest, or keep clicking one ranker's first item."
+        )
+        return [note] if left_out.height > NOTABLE * log.height else []
 
 
 def describe_run(

@@ -15,13 +15,14 @@ import polars as pl
 from pydantic import BaseModel
 from scipy.special import ndtr, stdtrit
 
-from llmevalrec_core.arrays import Ints
+from llmevalrec_core.arrays import Floats, Ints
 from llmevalrec_core.data.tables import DAY
-from llmevalrec_core.evaluation.estimates import MIN_REAL_USERS, Estimator
-from llmevalrec_core.evaluation.evidence import Evidence
-from llmevalrec_core.evaluation.intervals import LEVEL, interval, verdict
+from llmevalrec_core.evaluation.estimates import MIN_REAL_USERS
+from llmevalrec_core.evaluation.intervals import LEVEL, critical_value, interval, verdict
 from llmevalrec_core.evaluation.metrics import METRICS
-from llmevalrec_core.evaluation.results import Comparison, Figure
+from llmevalrec_core.evaluation.pairing import Pairing
+from llmevalrec_core.evaluation.position import bounded, likely_effect
+from llmevalrec_core.evaluation.results import Comparison, Figure, Verdict
 from llmevalrec_core.evaluation.summary import Evaluation
 from llmevalrec_core.nights.results import Cumulative
 from llmevalrec_core.randomness import bucket
@@ -47,27 +48,36 @@ class Tally(BaseModel):
     """The variance of a day's gap."""
     doubt: float
     """An error that no number of days averages out, such as that of the position effect."""
+    position_gain: list[float] = [0.0] * GROUPS
+    """What display position added, which has been taken out of `sums`."""
+    direction: float = 0.0
+    presumed: bool = False
+    objections: dict[Verdict, str] = {}
+    """The verdicts that this day cannot be trusted to give."""
+
+    def as_displayed(self) -> Tally:
+        return replace(self, sums=np.add(self.sums, self.position_gain).tolist(), doubt=0.0) if self.direction else self
 
 
 def tally_challengers(evaluation: Evaluation) -> dict[str, list[Tally]]:
-    evidence, column = evaluation.evidence, METRICS.index(evaluation.metric)
     return {
-        pair.ranker: tally(evaluation.estimator, evidence[pair.ranker] - evidence[pair.baseline], column)
-        for pair in evaluation.pairs
+        pair.ranker: tally(evaluation.pairings[pair.ranker], METRICS.index(pair.metric)) for pair in evaluation.pairs
     }
 
 
-def tally(estimator: Estimator, difference: Evidence, column: int) -> list[Tally]:
+def tally(pairing: Pairing, column: int) -> list[Tally]:
     """One for each day of the real log that can correct the simulation."""
-    real, simulated = difference.real, difference.simulated.expected[:, column]
-    weights = np.where(np.isnan(simulated), 0, estimator.base_weights)
+    estimator, real, position = pairing.estimator, pairing.gain.real, pairing.gain.real.position_gain
+    outcomes, expected, weights = estimator.base(pairing.gain)
+    weights = np.where(np.isnan(expected[:, column]), 0, weights)
     if not (estimator.correctable and real.known.any() and weights.any()):
         return []
-    weights, simulated = weights / weights.sum(), np.nan_to_num(simulated)
+    weights, simulated = weights / weights.sum(), np.nan_to_num(expected[:, column])
     base = weights @ simulated
-    sway = np.bincount(_groups(estimator.simulated.log), weights * (simulated - base), GROUPS)
-    values, groups = base + (real.clicked - real.expected)[:, column], _groups(estimator.real.log)
-    spread = float(np.nan_to_num(estimator.estimate(difference).spread[column]))
+    values, groups = base + real.gaps[:, column], _groups(estimator.real.log)
+    added = (position.added + position.influence)[:, column] if position else np.zeros(len(values))
+    spread = float(np.nan_to_num(pairing.difference.spread[column]))
+    sway = np.bincount(_groups(outcomes.log), weights * (simulated - base), GROUPS)
     drift = estimator.drift.daily(real)[column] * spread**2
     days = estimator.real.log.select(DAY).to_series()
     return [
@@ -78,7 +88,11 @@ def tally(estimator: Estimator, difference: Evidence, column: int) -> list[Tally
             sway=sway.tolist(),
             spread=spread,
             drift=drift,
-            doubt=float(np.linalg.norm([doubt[rows, column].mean() for doubt in real.doubts])),
+            doubt=position.doubt()[column] if position else 0,
+            position_gain=np.bincount(groups[rows], added[rows], GROUPS).tolist(),
+            direction=position.direction[column] if position else 0,
+            presumed=bool(position and position.presumed),
+            objections=pairing.objections,
         )
         for day in days.unique().sort()
         if (rows := real.known & (days == day).to_numpy()).any()
@@ -87,24 +101,41 @@ def tally(estimator: Estimator, difference: Evidence, column: int) -> list[Tally
 
 def accumulate(tallies: Sequence[Tally], nights: Sequence[Comparison], challengers: int) -> Cumulative:
     """`nights` are the nightly comparisons. They stand in for as long as too few real clicks have been tallied."""
-    counts = np.array([own.counts for own in tallies]).reshape(-1, GROUPS)
-    is_corrected = counts.any(axis=0).sum() >= MIN_REAL_USERS
-    figure = interval(*_sequence(tallies, counts, challengers), lowest=-1) if is_corrected else _uncorrected(nights)
+    corrected = _corrected(tallies, challengers)
+    figure = corrected or _uncorrected(nights)
     found = Cumulative(
         **figure.model_dump(),
-        basis="corrected" if is_corrected else "simulated",
+        basis="corrected" if corrected else "simulated",
         verdict=verdict(figure.low, figure.high),
         nights=len(nights),
         real_days=len(tallies),
-        real_impressions=int(counts.sum()),
+        real_impressions=sum(sum(own.counts) for own in tallies),
     )
-    if not is_corrected and nights[-1].verdict == "withheld":
+    if not corrected and nights[-1].verdict == "withheld":
         return replace(found, verdict="withheld", reason=nights[-1].reason)
+    if reasons := [own.objections[found.verdict] for own in tallies if found.verdict in own.objections]:
+        sound = _corrected([own for own in tallies if found.verdict not in own.objections], challengers)
+        if sound is None or verdict(sound.low, sound.high) != found.verdict:
+            return replace(found, verdict="withheld", reason=reasons[-1])
+    if nights and nights[-1].reason and nights[-1].verdict == found.verdict == "undecided":
+        return replace(found, reason=nights[-1].reason)
     return found
 
 
-def _sequence(tallies: Sequence[Tally], counts: Ints, challengers: int) -> tuple[float, float]:
-    """The mean and its margin."""
+def _corrected(tallies: Sequence[Tally], challengers: int) -> Figure | None:
+    counts = np.array([own.counts for own in tallies]).reshape(-1, GROUPS)
+    if counts.any(axis=0).sum() < MIN_REAL_USERS:
+        return None
+    even, displayed = (_sequence(own, counts, challengers) for own in (tallies, [*map(Tally.as_displayed, tallies)]))
+    direction, presumed = sum(own.direction for own in tallies), any(own.presumed for own in tallies)
+    low, high = bounded(even, displayed, direction, presumed) if direction else even
+    doubt = (np.diff(even) ** 2 - np.diff(displayed) ** 2) / (2 * critical_value(np.inf)) ** 2
+    (value,) = displayed.mean() - likely_effect((displayed - even).mean(keepdims=True), doubt, direction, presumed)
+    return interval(value, (high - low) / 2, lowest=-1, centre=(high + low) / 2)
+
+
+def _sequence(tallies: Sequence[Tally], counts: Ints, challengers: int) -> Floats:
+    """The low and the high end."""
     sums, sway, spread, drift, doubt = (
         np.array([getattr(own, name) for own in tallies]) for name in ("sums", "sway", "spread", "drift", "doubt")
     )
@@ -119,7 +150,8 @@ def _sequence(tallies: Sequence[Tally], counts: Ints, challengers: int) -> tuple
     variance = of_users + of_days + (shares @ doubt) ** 2 + 1e-30
     information = (MIXTURE * (shares @ spread)) ** 2 / variance + 1e-30
     normal = np.sqrt((1 + 1 / information) * (np.log1p(information) - 2 * np.log((1 - LEVEL) / challengers)))
-    return float(mean), float(np.sqrt(variance) * abs(stdtrit(groups - 1, ndtr(-normal))))
+    ends: Floats = mean + np.array([1, -1]) * np.sqrt(variance) * stdtrit(groups - 1, ndtr(-normal))
+    return ends
 
 
 def _uncorrected(nights: Sequence[Comparison]) -> Figure:

@@ -15,6 +15,7 @@ from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.pipeline.rankers import Scored
 from llmevalrec_core.pipeline.readers import Simulation
 from llmevalrec_core.pipeline.steps import Context, step
+from llmevalrec_core.rankers.builtin import BUILT_IN
 from llmevalrec_core.rankers.training import Scores
 from llmevalrec_core.settings.simulate import ComparisonSettings
 from llmevalrec_core.settings.verdicts import VerdictSettings
@@ -31,24 +32,27 @@ class Experiment:
     settings: VerdictSettings
     seed: int
     note: str | None
+    built_in: list[str]
 
     @classmethod
     def of(cls, simulation: Simulation, scores: Scored, settings: ComparisonSettings) -> Experiment:
-        return cls(simulation, list(scores.items()), VerdictSettings.within(settings), settings.seed, settings.note)
+        built_in = [spec.name for spec in settings.rankers if spec.source in BUILT_IN]
+        verdicts = VerdictSettings.within(settings)
+        return cls(simulation, list(scores.items()), verdicts, settings.seed, settings.note, built_in)
 
     def evaluation(self) -> Evaluation:
         readers, simulated = self.simulation.readers, self.simulation.simulated.value
         environment, scored = readers.environment.value, Outcomes(simulated.log.filter("scored"))
 
-        def measure(scores: Ref[Scores] | RankerError) -> Measurement | RankerError:
+        def measure(name: str, scores: Ref[Scores] | RankerError) -> Measurement | RankerError:
             if isinstance(scores, RankerError):
                 return scores
             own = scores.load()
-            return Measurement.of(scored, environment.catalogue, own.simulated, own.real)
+            return Measurement.of(scored, environment.catalogue, own.simulated, own.real, name not in self.built_in)
 
         scores = dict(self.scores)
         with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-            measured = dict(zip(scores, pool.map(measure, scores.values()), strict=True))
+            measured = dict(zip(scores, pool.map(measure, scores, scores.values()), strict=True))
         logs = Logs(scored, Outcomes(readers.real.value.log), simulated.signals, environment.dataset.is_logged)
         return Evaluation.of(logs, measured, self.settings, self.seed)
 

@@ -59,7 +59,9 @@ def test_the_display_order_does_not_decide_for_the_ranker_that_made_it(truth, eq
     unaware = judged(replace(equals, slates=Slates(log, catalogue)))
     aware = judged(replace(equals, slates=Slates(log.with_columns(shown["positions"]), catalogue)), position_bias=known)
 
-    assert unaware["comparisons"][0]["verdict"] == "worse"
+    assert unaware["comparisons"][0]["observed"] < -0.1
+    assert unaware["comparisons"][0]["verdict"] == "undecided"
+    assert "position" in unaware["comparisons"][0]["reason"]
     assert aware["comparisons"][0]["verdict"] == "undecided"
     assert aware["trust"]["display_bias"] == pytest.approx(1, abs=0.3)
 
@@ -78,7 +80,8 @@ def test_a_ranker_is_not_judged_on_clicks_that_it_was_trained_on(equals):
     flattered = judged(leaky)["comparisons"][0]
     (honest,) = judged(leaky, trained_until={"b": START + timedelta(days=2)})["comparisons"]
 
-    assert (flattered["basis"], flattered["verdict"]) == ("corrected", "better")
+    assert (flattered["basis"], flattered["verdict"]) == ("corrected", "withheld")
+    assert "--trained-until b=" in flattered["reason"]
     assert (honest["basis"], honest["observed"]) == ("simulated", None)
 
 

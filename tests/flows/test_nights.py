@@ -14,7 +14,7 @@ from tests.support.dumps import DAYS, dump, edit, figures, flags, span, write_du
 
 pytestmark = pytest.mark.usefixtures("prefect_api", "dumps")
 
-NIGHTLY, BACKFILL = f"nightly {flags()}", f"backfill {flags()}"
+NIGHTLY, BACKFILL = (f"{command} {flags()} --position-bias 0" for command in ("nightly", "backfill"))
 
 
 @pytest.fixture
