@@ -35,7 +35,9 @@ class LogWithSignals:
     @classmethod
     def of(cls, log, stats, scores):
         slates = Slates(log.with_columns(ENGAGEMENT, scored=True, remembers=False), stats.catalogue)
-        return cls(slates, EmbeddedAgent(stats).signals(slates), scores)
+        # Parts of the log will have their labels hidden, so the agent may not follow its clicks.
+        blind = replace(stats, real=ClickCounts(log.clear(), stats.catalogue))
+        return cls(slates, EmbeddedAgent(blind).signals(slates), scores)
 
     def part(self, wanted):
         rows = self.slates.groups.spread(wanted.to_numpy())

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from benchmarks.signals import stats_of
-from llmevalrec_core.arrays import Groups, flat
+from llmevalrec_core.arrays import flat
 from llmevalrec_core.data.slates import Slates
+from llmevalrec_core.data.tables import only_shown
 from llmevalrec_core.evaluation.click_rates import normal_scores
 from llmevalrec_core.randomness import bucket, generator
 from llmevalrec_core.rankers.builtin import FORMULAS
@@ -97,15 +97,11 @@ class Widget:
 
     @cached_property
     def log(self):
-        pools, shown = self.source.pools, self.slot > 0
-        columns = {"candidates": flat(pools.log["candidates"]), "clicked": self.clicked, "positions": self.slot}
-        columns["propensities"] = self.propensity if self.randomised else None
-        slates = Groups(pools.groups.sizes.clip(max=self.source.slots))
-        lists = {
-            name: pl.lit(None, pl.List(pl.Float64)) if own is None else slates.nest(pl.Series(own).filter(shown))
-            for name, own in columns.items()
-        }
-        return pools.log.with_columns(pool="candidates", **lists)
+        nest = self.source.pools.groups.nest
+        log = self.source.pools.log.with_columns(clicked=nest(self.clicked), positions=nest(self.slot), shuffled=False)
+        return only_shown(
+            log.with_columns(propensities=nest(self.propensity)) if self.randomised else log, self.slot > 0
+        )
 
     def scores(self, ranker):
         """As its prediction file has them."""

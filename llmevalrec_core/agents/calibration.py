@@ -32,6 +32,11 @@ PRIORS = {
     "exposure_0.25h": (0.0, 0.2),
     "exposure_6h": (0.1, 0.25),
     "exposure_24h": (0.1, 0.25),
+    "clicks_1h": (0.2, 0.2),
+    "clicks_24h": (0.7, 0.3),
+    "shown_today": (-0.4, 0.4),
+    "read_today": (-0.7, 0.5),
+    "category_today": (0.1, 0.15),
     "indifference": (0.0, 1.0),
 }
 POSITION = (0.5, 0.5)

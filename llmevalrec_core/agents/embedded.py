@@ -15,13 +15,13 @@ OLD = 48
 
 @dataclass(frozen=True)
 class EmbeddedAgent:
-    """Reads the history through embeddings and words, and the news cycle through age and exposure."""
+    """Reads the history through embeddings and words, and the news cycle through age, exposure and clicks."""
 
     stats: ArticleStats
 
     def signals(self, slates: Slates) -> pl.DataFrame:
         similarity, nearest = similarities(slates)
-        age = self.stats.age(slates)
+        age, clicks = self.stats.age(slates), self.stats.real
         title_length = slates.catalogue.articles["title"].str.len_chars().to_numpy()[slates.articles]
         signals = {
             "similarity": similarity,
@@ -34,6 +34,11 @@ class EmbeddedAgent:
             "breaking": np.exp(-age / 3),
             "unseen": age == 0,
             **{f"exposure_{hours}h": np.log(self.stats.exposure(slates, hours) + 0.02) for hours in (0.25, 6, 24)},
+            "clicks_1h": np.log(clicks.click_ratio(slates, 1, imagined=1)),
+            "clicks_24h": np.log(clicks.click_ratio(slates, 24, imagined=3)),
+            "shown_today": clicks.met_today(slates, clicked=False),
+            "read_today": clicks.met_today(slates, clicked=True),
+            "category_today": clicks.met_today(slates, clicked=True, label="category"),
         }
         return pl.DataFrame(signals).cast(pl.Float32)
 

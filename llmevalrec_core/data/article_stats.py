@@ -1,16 +1,20 @@
 """What a newsroom knows by the time of an impression: what it has shown, and what was clicked."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 import numpy as np
 import polars as pl
 
-from llmevalrec_core.arrays import Floats, Ints
+from llmevalrec_core.arrays import Flags, Floats, Ints, flat
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.slates import Slates
+from llmevalrec_core.data.tables import DAY
 from llmevalrec_core.data.timeline import HOUR, Timeline, seconds
+from llmevalrec_core.randomness import Keys, keys, mix
+
+USUAL_POSITION_BIAS = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +23,7 @@ class ClickCounts:
     catalogue: Catalogue
     delay: int = 0
     """Seconds until a click is known."""
+    _firsts: dict[tuple[bool, str | None], tuple[Keys, Ints]] = field(default_factory=dict, init=False)
 
     def clicks(self, slates: Slates, hours: float | None = None) -> Ints:
         """Clicks on each candidate in the `hours` before its impression, or ever before it."""
@@ -26,6 +31,22 @@ class ClickCounts:
 
     def showings(self, slates: Slates, hours: float | None = None) -> Ints:
         return self._showings.count(slates.articles, slates.times, hours, self.delay)
+
+    def click_ratio(self, slates: Slates, hours: float, imagined: float) -> Floats:
+        """Its recent clicks over its fair share of its slates' clicks, with so many `imagined` ones added to both."""
+        fair = self._fair_shares.total(slates.articles, slates.times, hours, self.delay)
+        return (self.clicks(slates, hours) + imagined) / (fair + imagined)
+
+    def met_today(self, slates: Slates, *, clicked: bool, label: str | None = None) -> Flags:
+        """Whether the reader was shown the candidate earlier that day, or `clicked` it or one with its `label`."""
+        if (clicked, label) not in self._firsts:
+            met = flat(self._shown.log["clicked"]).to_numpy() | (not clicked)
+            visits, first = np.unique(_visits(self._shown, label)[met], return_index=True)
+            self._firsts[clicked, label] = np.append(visits, ~np.uint64(0)), np.append(self._shown.times[met][first], 0)
+        (visits, times), asked = self._firsts[clicked, label], _visits(slates, label)
+        found = np.searchsorted(visits, asked)
+        earlier: Flags = (visits[found] == asked) & (times[found] < slates.times - self.delay)
+        return earlier
 
     def as_stale_as_for(self, slates: pl.DataFrame) -> Self:
         """The record with the delay that it has, as a rule, by the time of `slates`.
@@ -45,6 +66,25 @@ class ClickCounts:
     @cached_property
     def _showings(self) -> Timeline:
         return Timeline.of_showings(self.log, self.catalogue)
+
+    @cached_property
+    def _shown(self) -> Slates:
+        return Slates(self.log.drop_nulls("clicked").sort("time"), self.catalogue)
+
+    @cached_property
+    def _fair_shares(self) -> Timeline:
+        """Each slate's clicks, shared out by the usual attention to each position."""
+        shown, clicks = self._shown, self._shown.log["clicked"].list.sum().to_numpy()
+        shares = shown.groups.softmax(-USUAL_POSITION_BIAS * np.log(shown.positions)) * shown.groups.spread(clicks)
+        return Timeline(shown.articles, shown.times, shares)
+
+
+def _visits(slates: Slates, label: str | None) -> Keys:
+    """A key for each candidate's reader, day and article, or the article's label."""
+    visits = mix(keys(slates.log["user_id"]), slates.log.select(DAY.to_physical()).to_series().to_numpy())
+    return mix(
+        slates.groups.spread(visits), slates.catalogue.codes[label][slates.articles] if label else slates.articles
+    )
 
 
 @dataclass(frozen=True, eq=False)

@@ -46,6 +46,11 @@ class Predictions:
             )
         return scores
 
+    def of_pools(self, log: pl.DataFrame, *, whole: bool) -> Floats:
+        """Like `scores`, with NaN for the unshown articles that the file lacks: its ranker would not show those."""
+        shown = self.scores(log, whole=whole)
+        return self.lookup(log, "pool") if has_pools(log) else shown
+
     def lookup(self, log: pl.DataFrame, of: Articles = "candidates") -> Floats:
         """Like `scores`, with NaN for whatever the file lacks."""
         rows = self.rows

@@ -8,7 +8,7 @@ import polars as pl
 
 from llmevalrec_core.arrays import Floats, Groups, Ints, flat
 from llmevalrec_core.data.catalogue import Catalogue
-from llmevalrec_core.data.tables import IMPRESSION
+from llmevalrec_core.data.tables import IMPRESSION, as_pools, has_pools
 from llmevalrec_core.data.timeline import seconds
 from llmevalrec_core.randomness import Keys, keys, mix, uniform
 
@@ -38,6 +38,27 @@ class Slates:
     @cached_property
     def times(self) -> Ints:
         return self.groups.spread(seconds(self.log["time"]))
+
+    @cached_property
+    def pools(self) -> Slates:
+        """The same impressions with each pool in the place of its candidates."""
+        return Slates(as_pools(self.log), self.catalogue) if has_pools(self.log) else self
+
+    @cached_property
+    def in_pools(self) -> Ints:
+        """Where each candidate is among the articles of `pools`."""
+        if self.pools is self:
+            return np.arange(self.groups.sizes.sum())
+        count = self.catalogue.articles.height
+        offered, shown = (own.groups.owner * count + own.articles for own in (self.pools, self))
+        order = np.argsort(offered, kind="stable")
+        return order[np.searchsorted(offered, shown, sorter=order)]
+
+    @cached_property
+    def positions(self) -> Ints:
+        """Where each candidate was displayed; 1 where that is not logged."""
+        first = pl.lit(1, pl.Int32).repeat_by(pl.col("candidates").list.len())
+        return flat(self.log.select(pl.col("positions").fill_null(first)).to_series()).to_numpy()
 
     @cached_property
     def candidates(self) -> pl.DataFrame:

@@ -17,6 +17,7 @@ A log has a row per impression, in time order:
 
 import polars as pl
 
+from llmevalrec_core.arrays import Flags, Groups
 from llmevalrec_core.randomness import keys
 
 MAX_CANDIDATES = 1000
@@ -65,9 +66,22 @@ def has_pools(log: pl.DataFrame) -> bool:
     return "pool" in log and log["pool"].count() > 0
 
 
+def among(log: pl.DataFrame, other: pl.DataFrame) -> pl.Series:
+    """Which impressions of `log` the other one holds too."""
+    held = other.select(*IMPRESSION, held=True).unique()
+    return log.select(IMPRESSION).join(held, on=IMPRESSION, how="left", maintain_order="left")["held"].is_not_null()
+
+
 def as_pools(log: pl.DataFrame) -> pl.DataFrame:
     """The log with each pool in the place of its candidates, for a ranker or an agent to be asked about."""
     return log.with_columns(POOL.alias("candidates"), NO_LABELS, NO_POSITIONS, *NO_POOL)
+
+
+def only_shown(log: pl.DataFrame, shown: Flags) -> pl.DataFrame:
+    """The log as if only some of its candidates had been shown. The others stay in their pools."""
+    slates = Groups.of(log["candidates"])
+    kept = Groups(slates.sum(shown).astype(int)).nest(slates.place[shown])
+    return log.with_columns(pl.col("candidates", "clicked", "positions", "propensities").list.gather(kept), pool=POOL)
 
 
 def history_columns(clicks: pl.Expr) -> list[pl.Expr]:

@@ -19,8 +19,10 @@ def seconds(times: pl.Series) -> Ints:
 
 
 class Timeline:
-    def __init__(self, articles: Ints, times: Ints) -> None:
-        self._events = np.sort(np.append(articles * _SPAN + times, np.iinfo(np.int64).max))
+    def __init__(self, articles: Ints, times: Ints, weights: Floats | None = None) -> None:
+        events = articles * _SPAN + times
+        self._events = np.sort(np.append(events, np.iinfo(np.int64).max))
+        self._totals = np.r_[0, [] if weights is None else np.cumsum(weights[np.argsort(events)])]
 
     @classmethod
     def of_showings(cls, log: pl.DataFrame, catalogue: Catalogue) -> Self:
@@ -36,6 +38,12 @@ class Timeline:
         """Events in the `hours` before each time, or ever before it, but for the last `delay` seconds."""
         since = 0 if hours is None else before - int(hours * HOUR)
         return (self._find(articles, before - delay) - self._find(articles, since)).clip(0)
+
+    def total(self, articles: Ints, before: Ints, hours: float, delay: int = 0) -> Floats:
+        """Like `count`, but of the events' weights."""
+        last, first = (self._totals[self._find(articles, before - wait)] for wait in (delay, int(hours * HOUR)))
+        total: Floats = (last - first).clip(0)
+        return total
 
     def first(self, articles: Ints, before: Ints) -> Floats:
         """The time of each article's first event; NaN if it has had none."""

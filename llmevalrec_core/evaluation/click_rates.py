@@ -93,7 +93,8 @@ def features(pools: Pools, placed: Placements, scores: list[Floats]) -> Iterator
     for engagement in ("inactive", "active"):
         yield (pools.log["engagement"] == engagement).to_numpy()[impression], ENGAGEMENT
     for name, (mean, sd) in priors_of(pools.signals).items():
-        yield centred(pools.signals[name].to_numpy()), (mean, SIGNAL_SD * sd)
+        # Claude may have graded only some pools. Centred, the others' grades are 0.
+        yield centred(pools.signals[name].fill_null(strategy="mean").fill_null(0).to_numpy()), (mean, SIGNAL_SD * sd)
     sections = sections_of(pools.offered)
     for section in common_sections(sections, pools.signals):
         yield centred((sections == section).to_numpy()), (0.0, SECTION_SD)

@@ -111,6 +111,14 @@ class Lift(BaseModel):
         return Exploration(share=RANDOMISED[share], impressions=_rounded(self.labelled * logs[size, 0]))
 
 
+def against_max_loss[C: Comparison](row: C, max_loss: float | None) -> C:
+    """With the answer to "is it at worst this far behind?", if that is asked and the row is a lift."""
+    if max_loss is None or row.metric != "ctr" or row.low is None or row.high is None:
+        return row
+    is_open = row.verdict == "withheld" or row.low < -max_loss <= row.high
+    return row.model_copy(update={"max_loss": max_loss, "within_max_loss": None if is_open else row.low >= -max_loss})
+
+
 def ab_test_size(lift: float, clicks_per_impression: float, daily_requests: float | None) -> ABTestSize:
     """Both arms together."""
     impressions = _rounded(2 * (1 + 1 / (1 + lift)) / clicks_per_impression / _wanted_error(lift) ** 2)

@@ -10,7 +10,6 @@ import polars as pl
 from llmevalrec_core.arrays import Flags, Floats, Groups, Ints, flat
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.slates import Slates
-from llmevalrec_core.data.tables import as_pools
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +22,9 @@ class Pools:
     signals: pl.DataFrame
     seed: int = 0
 
-    @cached_property
+    @property
     def offered(self) -> Slates:
-        return Slates(as_pools(self.log), self.catalogue)
+        return self.logged.pools
 
     @cached_property
     def logged(self) -> Slates:
@@ -35,13 +34,9 @@ class Pools:
     def groups(self) -> Groups:
         return self.offered.groups
 
-    @cached_property
+    @property
     def shown(self) -> Ints:
-        """Where each candidate of the log is in the pools."""
-        count = self.catalogue.articles.height
-        offered, wanted = (own.groups.owner * count + own.articles for own in (self.offered, self.logged))
-        order = np.argsort(offered, kind="stable")
-        return order[np.searchsorted(offered, wanted, sorter=order)]
+        return self.logged.in_pools
 
     @cached_property
     def labelled(self) -> Flags:

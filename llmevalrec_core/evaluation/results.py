@@ -107,6 +107,9 @@ class Comparison(Figure, Pair):
     """The share of the challenger's slots that hold an article which the baseline did not show."""
     ab_test: ABTestSize | None = None
     exploration: Exploration | None = None
+    max_loss: float | None = None
+    within_max_loss: bool | None = None
+    """Whether it loses at most `max_loss` of the clicks. None if the interval leaves that open."""
 
 
 def deciding[C: Comparison](comparisons: Iterable[C]) -> list[C]:

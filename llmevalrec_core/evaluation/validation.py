@@ -12,6 +12,7 @@ import numpy as np
 from llmevalrec_core.arrays import Flags, Floats
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.evaluation.evidence import Outcomes, measure_real
+from llmevalrec_core.evaluation.fewer_slots import LiftCheck
 from llmevalrec_core.evaluation.intervals import ROUNDING, Mean, Resampler, number
 from llmevalrec_core.evaluation.metrics import METRICS, Clicks, Ranking
 from llmevalrec_core.evaluation.results import Comparison, Section, SimulationSummary
@@ -81,6 +82,7 @@ class Validation(Section):
     intervals: dict[str, Coverage]
     verdicts: VerdictRecord
     clicks: dict[str, ClickAccuracy]
+    lift: LiftCheck | None = None
 
 
 class ValidationSummary(SimulationSummary):

@@ -7,6 +7,7 @@ from typing import Literal
 
 from llmevalrec_core.evaluation.results import SimulationSummary
 from llmevalrec_core.nights.cumulative import Tally
+from llmevalrec_core.nights.lifts import LiftWindow
 from llmevalrec_core.nights.results import NightSummary
 from llmevalrec_core.nights.series import Record, Series, summary_stamp
 from llmevalrec_core.nights.trend import NightComparison, standings
@@ -26,6 +27,7 @@ def close_night(
     day: date,
     summary: SimulationSummary,
     tallies: Mapping[str, list[Tally]],
+    windows: Mapping[str, LiftWindow],
     versions: Mapping[str, str],
 ) -> tuple[NightSummary, Record]:
     """The night's summary with the cumulative verdicts, and its record."""
@@ -36,6 +38,7 @@ def close_night(
             baseline_version=versions[row.baseline],
             comparison=row,
             tallies=tallies[row.ranker],
+            window=windows[row.ranker] if row.metric == "ctr" else None,
         ).following([night for own in earlier.values() for night in own], len(summary.verdicts), series.skipped)
         for row in summary.comparisons
     ]

@@ -1,6 +1,7 @@
 """The dataset of one night, which holds nothing from later days and only the articles that it needs."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
@@ -9,12 +10,22 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from llmevalrec_core.data.articles import articles_for
-from llmevalrec_core.data.tables import DAY, article_ids, empty_log
+from llmevalrec_core.data.tables import DAY, IMPRESSION, article_ids, empty_log, has_pools
+from llmevalrec_core.errors import InputError
 from llmevalrec_core.nights.archive import Archive, DailyLog
-from llmevalrec_core.nights.dumps import Dumps, dated
+from llmevalrec_core.nights.dumps import Dump, Dumps, dated
+from llmevalrec_core.rankers.scoring import is_file
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.nights import NightSettings
-from llmevalrec_core.simulation.dataset import Dataset, check_articles, logged_dataset, random_dataset, traffic_of
+from llmevalrec_core.simulation.dataset import (
+    Dataset,
+    check_articles,
+    logged_dataset,
+    pooled,
+    random_dataset,
+    traffic_of,
+)
+from llmevalrec_core.store.results import stored
 
 LOOK_BACK = 2
 """Days of traffic before an impression that its articles' age and exposure draw on."""
@@ -40,13 +51,29 @@ class NightInputs:
         window = clicks.window(self.day, self.settings.window, self.skipped) if clicks else None
         return empty_log(self.settings.timezone) if window is None else window
 
+    def predictions_on(self, day: date) -> list[Dump]:
+        return [dump for files in self._predictions if (dump := files.on(day))]
+
     def _logged(self, impressions: DailyLog) -> Dataset:
-        logged = impressions.on(self.day)
-        articles = self._archive.articles(article_ids(self.real, logged))
+        shown = impressions.on(self.day)
+        days = [self._pooled(log, day) for (day,), log in self.real.group_by(DAY, maintain_order=True)]
+        logged, real = self._pooled(shown, self.day), pl.concat(days or [self.real])
+        articles = self._archive.articles(article_ids(real, logged))
         notes = self._checked(articles) + self._checked(articles, logged, dated(impressions.dumps.pattern, self.day))
-        dataset = logged_dataset(articles, self.real, logged, self.settings.users, notes)
+        dataset = logged_dataset(articles, real, logged, self.settings.users, notes)
+        if has_pools(logged) and not has_pools(shown):  # The archive's traffic knows nothing of these pools.
+            return dataset
         used = article_ids(dataset.real, dataset.slates)
         return replace(dataset, articles=articles_for(used, articles), traffic=self._traffic(impressions, used))
+
+    def _pooled(self, log: pl.DataFrame, day: date) -> pl.DataFrame:
+        """One day of a log, with the pools of that day's prediction files if it has none of its own."""
+        if not (dumps := self.predictions_on(day)):
+            return log
+        layout, shown = Layout.within(self.settings), log.select(*IMPRESSION, "candidates", "pool")
+        found = stored(self.settings.store, pools_of_day, shown, dumps, layout).load()
+        self._notes.extend(found.notes if day == self.day else [])
+        return log.with_columns(found.pools["pool"])
 
     def _traffic(self, impressions: DailyLog, used: pl.Series) -> pl.DataFrame:
         """Of the night's day and of the real log's, each with the days before it."""
@@ -62,7 +89,7 @@ class NightInputs:
         """Slates of the day's articles or, where the dump does not tell which those are, of all in it."""
         newest, published = self._archive.newest(), pl.col("published").dt.date()
         pool = newest.filter(published == self.day)
-        if pool.height < self.settings.slate_size:
+        if pool.height < self.settings.made_slate_size:
             pool = newest.filter(published.is_null() | (published <= self.day))
         # A random dataset starts on the day after the last that it knows of.
         eve = datetime.combine(self.day - timedelta(1), time(), ZoneInfo(self.settings.timezone))
@@ -81,6 +108,10 @@ class NightInputs:
         return DailyLog(self.settings.store, Dumps(pattern), layout, labelled, self._notes) if pattern else None
 
     @cached_property
+    def _predictions(self) -> list[Dumps]:
+        return [Dumps(spec.source) for spec in self.settings.rankers if is_file(spec)]
+
+    @cached_property
     def _archive(self) -> Archive:
         settings = self.settings
         return Archive(settings.store, Dumps(settings.news), Layout.within(settings), self.day, self._notes)
@@ -88,3 +119,25 @@ class NightInputs:
     @cached_property
     def _notes(self) -> list[str]:
         return []
+
+
+@dataclass(frozen=True)
+class DayPools:
+    pools: pl.DataFrame
+    notes: list[str]
+
+
+def pools_of_day(log: pl.DataFrame, predictions: list[Dump], layout: Layout) -> DayPools:
+    log, _, notes = pooled(log, None, [dump.path for dump in predictions], layout)
+    return DayPools(log.select("pool"), notes)
+
+
+def with_traffic[S: NightSettings](settings: S, day: date) -> S:
+    """Without --impressions, a --clicks log with pools is itself the traffic. Prediction files mean the same."""
+    if settings.impressions or not settings.clicks:
+        return settings
+    clicks = DailyLog(settings.store, Dumps(settings.clicks), Layout.within(settings), labelled=True)
+    is_traffic = any(map(is_file, settings.rankers))
+    with suppress(InputError):  # A night reports a bad dump when it gets to it.
+        is_traffic = is_traffic or has_pools(clicks.window(day + timedelta(1), 1))
+    return settings.model_copy(update={"impressions": settings.clicks}) if is_traffic else settings

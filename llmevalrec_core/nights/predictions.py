@@ -7,34 +7,35 @@ import polars as pl
 
 from llmevalrec_core.arrays import Floats, Groups, flat
 from llmevalrec_core.data.predictions import read_predictions
-from llmevalrec_core.data.tables import DAY, IMPRESSION
+from llmevalrec_core.data.tables import DAY, IMPRESSION, as_pools
 from llmevalrec_core.nights.dataset import NightInputs
 from llmevalrec_core.nights.dumps import Dump, Dumps
 from llmevalrec_core.settings.inputs import Layout
+from llmevalrec_core.simulation.dataset import Dataset
 from llmevalrec_core.store.results import Ref, stored
 
 
-def daily_scores(inputs: NightInputs, pattern: str, slates: pl.DataFrame) -> list[Ref[pl.DataFrame]]:
+def daily_scores(inputs: NightInputs, pattern: str, dataset: Dataset) -> list[Ref[pl.DataFrame]]:
     """Of the night's slates, which must all have theirs, and of the real log as far as the files cover it."""
     store, layout, files = inputs.settings.store, Layout.within(inputs.settings), Dumps(pattern)
-    logs = {day: _unambiguous(log, inputs, day) for (day,), log in inputs.real.group_by(DAY, maintain_order=True)}
+    logs = {day: _unambiguous(log, inputs, day) for (day,), log in dataset.real.group_by(DAY, maintain_order=True)}
     found = []
-    for day, log in {**logs, inputs.day: slates}.items():
+    for day, log in {**logs, inputs.day: dataset.slates}.items():
         if dump := files.on(day):
-            log = log.select(*IMPRESSION, "candidates")
+            log = log.select(*IMPRESSION, "candidates", "pool")
             found.append(stored(store, day_scores, dump, layout, log, whole=day == inputs.day))
     return found
 
 
 def day_scores(dump: Dump, layout: Layout, log: pl.DataFrame, *, whole: bool) -> pl.DataFrame:
-    scores = read_predictions(dump.path, layout).scores(log, whole=whole)
-    return log.select(IMPRESSION).with_columns(score=Groups.of(log["candidates"]).nest(scores))
+    scores = read_predictions(dump.path, layout).of_pools(log, whole=whole)
+    return log.select(IMPRESSION).with_columns(score=Groups.of(as_pools(log)["candidates"]).nest(scores))
 
 
 def aligned(log: pl.DataFrame, scores: pl.DataFrame) -> Floats:
-    """A score per candidate of `log`; NaN in the impressions that `scores` lacks."""
+    """A score for each article of the pools of `log`; NaN in the impressions that `scores` lacks."""
     found = log.select(IMPRESSION).join(scores, on=IMPRESSION, how="left", maintain_order="left")["score"]
-    slates = Groups.of(log["candidates"])
+    slates = Groups.of(as_pools(log)["candidates"])
     values = np.full(slates.sizes.sum(), np.nan)
     values[slates.spread(found.is_not_null().to_numpy())] = flat(found).to_numpy()
     return values

@@ -6,8 +6,10 @@ from datetime import date
 
 from pydantic import BaseModel
 
+from llmevalrec_core.evaluation.lift import against_max_loss
 from llmevalrec_core.evaluation.results import Comparison
 from llmevalrec_core.nights.cumulative import Tally, accumulate
+from llmevalrec_core.nights.lifts import LiftWindow, accumulate_lifts
 from llmevalrec_core.nights.results import Cumulative, Standing
 
 SHOWN = 60
@@ -23,6 +25,8 @@ class NightComparison(BaseModel):
     comparison: Comparison
     """The night's own, as in the summary."""
     tallies: list[Tally]
+    window: LiftWindow | None = None
+    """In the place of tallies, for a lift in clicks."""
     cumulative: Cumulative | None = None
     """As it stood that morning."""
 
@@ -44,6 +48,8 @@ class NightComparison(BaseModel):
         counted = {own.day: own for night in reversed(same) for own in night.tallies if own.day not in skipped}
         new = [own for own in self.tallies if own.day not in counted]
         nights = [night.comparison for night in [*same, self]]
+        if windows := [night.window for night in [*same, self] if night.window]:
+            return replace(self, tallies=[], cumulative=accumulate_lifts(windows, nights, skipped))
         cumulative = accumulate([*map(counted.__getitem__, sorted(counted)), *new], nights, challengers)
         return replace(self, tallies=new, cumulative=cumulative)
 
@@ -63,8 +69,9 @@ def _standing(history: Mapping[date, NightComparison], today: date) -> Standing:
         return {"date": str(day), "night": own["comparison"], "cumulative": own["cumulative"]}
 
     last = history[max(history)]
-    return Standing.model_validate(
+    standing = Standing.model_validate(
         {
+            **last.comparison.model_dump(include={"unshown_share", "ab_test"}),
             **dict(zip(["ranker", "baseline", "metric", "version", "baseline_version"], last.identity, strict=True)),
             **last.model_dump()["cumulative"],
             "first": str(min(history)),
@@ -73,3 +80,4 @@ def _standing(history: Mapping[date, NightComparison], today: date) -> Standing:
             "trend": [point(day) for day in sorted(history)[-SHOWN:]],
         }
     )
+    return against_max_loss(standing, last.comparison.max_loss)

@@ -34,8 +34,9 @@ def checked_dataset(run: Runner, settings: SimulateSettings | ABTestSettings) ->
 
 
 def checked_hidden_dataset(run: Runner, settings: ValidateSettings) -> Ref[Dataset]:
-    content = inputs_fingerprint(settings.news, settings.clicks)
-    dataset = run(hide_labels(Split.within(settings), settings.seed, content))
+    files = prediction_files(settings)
+    content = inputs_fingerprint(settings.news, settings.clicks) + fingerprint(*files)
+    dataset = run(hide_labels(Split.within(settings), settings.seed, files, content))
     check_scoring(dataset.value, settings.simulation)
     return dataset
 
@@ -48,8 +49,8 @@ def read_inputs(
 
 
 @step("Read the log, and hide its later labels")
-def hide_labels(_: Context, split: Split, seed: int, content: str) -> Dataset:
-    return read_hidden_dataset(split, seed)
+def hide_labels(_: Context, split: Split, seed: int, predictions: list[str], content: str) -> Dataset:
+    return read_hidden_dataset(split, seed, predictions)
 
 
 def peopled(run: Runner, dataset: Ref[Dataset], settings: SimulateSettings | ABTestSettings) -> Ref[Dataset]:

@@ -8,10 +8,12 @@ from typing import Self
 
 import polars as pl
 
+from llmevalrec_core.data.tables import DAY
 from llmevalrec_core.evaluation.results import SimulationSummary
 from llmevalrec_core.nights.cumulative import Tally, tally_challengers
 from llmevalrec_core.nights.dataset import NightInputs
-from llmevalrec_core.nights.dumps import Arrivals
+from llmevalrec_core.nights.dumps import Arrivals, Dump
+from llmevalrec_core.nights.lifts import LiftWindow
 from llmevalrec_core.nights.memory import Memory, keep_memory, recalling
 from llmevalrec_core.nights.predictions import aligned, daily_scores
 from llmevalrec_core.pipeline.rankers import score_rankers
@@ -46,9 +48,8 @@ class Night:
         # Stamped first, so that a dump that changes while it is being read counts as changed.
         arrivals, inputs = Arrivals(settings), NightInputs(settings, day, sorted(skipped))
         stamp, daily_stamps = arrivals.stamp(day), arrivals.daily_stamps(day)
-        dataset = run(read_dumps(settings, day, sorted(skipped), stamp))
-        slates = dataset.value.slates
-        predictions = {name: daily_scores(inputs, path, slates) for name, path in settings.daily_rankers.items()}
+        dataset = run(read_dumps(settings, day, sorted(skipped), stamp, inputs.predictions_on(day)))
+        predictions = {name: daily_scores(inputs, path, dataset.value) for name, path in settings.daily_rankers.items()}
         check_scoring(dataset.value, settings.other_rankers)
         return cls(day, dataset, dataset.value.remembers, predictions, stamp, daily_stamps)
 
@@ -58,6 +59,7 @@ class NightResult:
     night: Night
     result: SimulationResult
     tallies: dict[str, list[Tally]]
+    windows: dict[str, LiftWindow]
     memory: Ref[Memory] | None
 
 
@@ -70,7 +72,7 @@ def run_night(run: Runner, settings: NightSettings, night: Night, memory: Ref[Me
     result = SimulationResult(replace(judged.summary, llm=usage), simulation)
     if night.remembers:
         memory = keep_memory(settings.store, night.dataset.value, result.log, memory.value if memory else None)
-    return NightResult(night, result, judged.tallies, memory)
+    return NightResult(night, result, judged.tallies, judged.windows, memory)
 
 
 def simulate_night(run: Runner, settings: NightSettings, night: Night, memory: Ref[Memory] | None) -> Simulation:
@@ -81,7 +83,9 @@ def simulate_night(run: Runner, settings: NightSettings, night: Night, memory: R
 
 
 @step("Read the dumps of {day}")
-def read_dumps(_: Context, settings: NightSettings, day: date, skipped: list[date], stamp: str) -> Dataset:
+def read_dumps(
+    _: Context, settings: NightSettings, day: date, skipped: list[date], stamp: str, predictions: list[Dump]
+) -> Dataset:
     return NightInputs(settings, day, skipped).dataset()
 
 
@@ -100,9 +104,12 @@ def score_from_files(_: Context, name: str, days: list[Ref[pl.DataFrame]], simul
 class Judged:
     summary: SimulationSummary
     tallies: dict[str, list[Tally]]
+    windows: dict[str, LiftWindow]
 
 
 @step("Judge the rankers")
 def judge_night(_: Context, experiment: Experiment) -> Judged:
     evaluation = experiment.evaluation()
-    return Judged(experiment.summary(evaluation), tally_challengers(evaluation))
+    lifts, days = experiment.lifts(evaluation), evaluation.estimator.real.log.select(DAY.unique().sort()).to_series()
+    windows = {name: LiftWindow(lift=lift, days=days.to_list()) for name, lift in lifts.found.items()}
+    return Judged(experiment.summary(evaluation, lifts), tally_challengers(evaluation), windows)

@@ -16,6 +16,7 @@ from llmevalrec_core.errors import InputError
 from llmevalrec_core.evaluation.results import CostPlan
 from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.nights.closing import close_night, versions_of
+from llmevalrec_core.nights.dataset import with_traffic
 from llmevalrec_core.nights.dumps import Arrivals, days_between, once_whole, settled
 from llmevalrec_core.nights.memory import Memory
 from llmevalrec_core.nights.results import BackfillSummary, NightSummary, SkippedNight
@@ -37,6 +38,7 @@ def nightly(
     run: Runner, settings: NightlySettings, day: date, publish: Publish
 ) -> NightSummary | SkippedNight | CostPlan:
     """One day, after any that it has to catch up on."""
+    settings = with_traffic(settings, day)
     series = Series(settings)
     if day in settings.skip:
         series.skip(settings.skip)
@@ -58,6 +60,7 @@ def nightly(
 
 def backfill(run: Runner, settings: BackfillSettings, publish: Publish) -> BackfillSummary | CostPlan:
     """The nights of a range of days, except those that are finished."""
+    settings = with_traffic(settings, settings.to)
     _check_before_waiting(settings)
     with Nights.held(run, settings) as nights:
         arrivals = settled(settings, *days_between(settings.from_, settings.to))
@@ -148,7 +151,9 @@ class Nights:
 
     def _close(self, finished: NightResult) -> None:
         night, series, day = finished.night, self.series, finished.night.day
-        summary, record = close_night(series, day, finished.result.summary, finished.tallies, self._versions)
+        summary, record = close_night(
+            series, day, finished.result.summary, finished.tallies, finished.windows, self._versions
+        )
         earlier = self._summary_file(day)
         is_rerun = day in series.records and series.records[day].published == summary_stamp(earlier)
         llm = summary.llm + Usage(**earlier["llm"]).paid() if is_rerun else summary.llm

@@ -8,7 +8,8 @@ from typing import Any, Self
 
 import polars as pl
 
-from llmevalrec_core.data.tables import DAY
+from llmevalrec_core.arrays import Groups
+from llmevalrec_core.data.tables import DAY, among
 from llmevalrec_core.errors import RankerError
 from llmevalrec_core.pipeline.inputs import EnvironmentRef
 from llmevalrec_core.pipeline.readers import Days, Simulation
@@ -16,7 +17,7 @@ from llmevalrec_core.pipeline.runner import Runner
 from llmevalrec_core.pipeline.steps import Context, step
 from llmevalrec_core.rankers.builtin import RankerFactory
 from llmevalrec_core.rankers.scoring import is_file, open_object, open_ranker, scores_from_file, version_of
-from llmevalrec_core.rankers.training import Scores, fit_and_score
+from llmevalrec_core.rankers.training import Scores, fit_and_score, fit_and_score_alone
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.rankers import RankerSpec
 from llmevalrec_core.settings.simulate import ComparisonSettings
@@ -62,11 +63,15 @@ def score_rankers(run: Runner, simulation: Simulation, settings: ComparisonSetti
 @step("Score with {ranker.spec.name}")
 def score_slates(context: Context, ranker: RankerSource, simulation: Simulation, layout: Layout) -> Scores:
     logs = simulation.simulated.value.log, simulation.readers.real.value.log
-    simulated, real = simulation.readers.environment.value.ranker_inputs(*logs)
     if is_file(ranker.spec):
-        return scores_from_file(ranker.spec.source, layout, simulated.log, real.log)
+        return scores_from_file(ranker.spec.source, layout, logs[0].filter("scored"), logs[1])
+    environment = simulation.readers.environment.value
+    simulated, real = environment.ranker_inputs(*logs)
     with ranker.open(context.store) as factory:
-        return fit_and_score(factory, simulated, real, ranker.spec.fit_share)
+        if not environment.dataset.clicks_are_traffic:
+            return fit_and_score(factory, simulated, real, ranker.spec.fit_share)
+        scores = fit_and_score_alone(factory, real, ranker.spec.fit_share)
+    return Scores(scores[Groups.of(real.log["candidates"]).spread(among(real.log, simulated.log).to_numpy())], scores)
 
 
 class Server(ServingRanker):

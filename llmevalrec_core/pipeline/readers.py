@@ -12,7 +12,7 @@ from llmevalrec_core.agents.calibration import Calibration
 from llmevalrec_core.agents.spec import AgentSpec, make_agent, make_profiler
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.slates import Slates
-from llmevalrec_core.data.tables import DAY
+from llmevalrec_core.data.tables import DAY, among, has_pools
 from llmevalrec_core.gues.split import without_seen
 from llmevalrec_core.gues.versions import Prompts
 from llmevalrec_core.pipeline.inputs import EnvironmentRef, blank_articles, embed_articles
@@ -20,7 +20,7 @@ from llmevalrec_core.pipeline.runner import Runner
 from llmevalrec_core.pipeline.steps import Context, step
 from llmevalrec_core.settings.readers import ReaderSettings
 from llmevalrec_core.simulation.dataset import Dataset
-from llmevalrec_core.simulation.day import answered, click, merged
+from llmevalrec_core.simulation.day import answered, click, merged, only
 from llmevalrec_core.store.results import Ref, shared
 from llmevalrec_core.users.memory import remembering, simulated_clicks
 from llmevalrec_core.users.profiles import profiled
@@ -64,7 +64,7 @@ class Signals:
     log: pl.DataFrame
     """With each impression's profile."""
     signals: pl.DataFrame
-    """The agent's, in a row for each candidate."""
+    """The agent's, in a row for each article of each pool, or else for each candidate."""
 
 
 type Days = list[Ref[Signals]]
@@ -76,6 +76,7 @@ class Calibrated:
     log: pl.DataFrame
     """The real log, with a held-out `probability` for each candidate."""
     calibration: Calibration
+    signals: pl.DataFrame
 
 
 @dataclass(frozen=True)
@@ -88,10 +89,10 @@ class Agents:
 
     def signals(self, context: Context, log: pl.DataFrame, *, is_real: bool = False) -> tuple[Slates, pl.DataFrame]:
         environment = self.environment.value
-        stats = environment.real_stats if is_real else environment.simulated_stats
+        stats = environment.stale_stats if is_real else environment.simulated_stats
         profiles = profiled(Slates(log, environment.catalogue), make_profiler(self.profiler, context.model))
         slates = Slates(profiles, stats.catalogue)
-        return answered(slates, make_agent(self.agent, stats, context.model).signals(slates))
+        return answered(slates, make_agent(self.agent, stats, context.model).signals(slates.pools))
 
 
 @dataclass(frozen=True)
@@ -162,25 +163,38 @@ def read_slates(context: Context, shard: Shard, agents: Agents) -> Signals:
 @step("Calibrate on the real clicks")
 def calibrate(_: Context, environment: EnvironmentRef, shards: list[Ref[Signals]]) -> Calibrated:
     slates, signals = joined(environment, shards)
-    calibration = Calibration.fit(slates, signals)
-    probabilities = slates.groups.nest(calibration.probabilities(slates, signals))
-    return Calibrated(slates.log.with_columns(probability=probabilities), calibration)
+    shown = signals[slates.in_pools]
+    calibration = Calibration.fit(slates, shown)
+    probabilities = slates.groups.nest(calibration.probabilities(slates, shown))
+    return Calibrated(slates.log.with_columns(probability=probabilities), calibration, signals)
 
 
 @step("Simulate {shard}")
 def simulate_days(
     context: Context, shard: Shard, agents: Agents, real: Ref[Calibrated], earlier: Days, seed: int
 ) -> Signals:
-    """The log gets a `probability` and a sampled `clicked` for each candidate. Of the signals, Claude's are kept."""
-    log, logs, grades = shard.log(), [own.value.log for own in earlier], []
+    """The log gets a `probability` and a sampled `clicked` for each candidate."""
+    log, logs, kept = shard.log(), [own.value.log for own in earlier], []
+    dataset = agents.environment.dataset.value
+    # Only a lift, or the check of one, needs more signals than Claude's.
+    wanted = "*" if has_pools(dataset.slates) or dataset.live.height > dataset.real.height else "^(grade|place)$"
     for day in shard.days:
         today = log.filter(DAY.eq(day))
         if logs and today["remembers"].any():
             today = remembering(today, simulated_clicks(*logs))
         slates, signals = agents.signals(context, today)
         logs.append(click(slates, signals, real.value.calibration, seed))
-        grades.append(signals.select("^(grade|place)$"))
-    return Signals(pl.concat(logs[len(earlier) :]), pl.concat(grades))
+        kept.append(signals.select(wanted))
+    return Signals(pl.concat(logs[len(earlier) :]), pl.concat(kept))
+
+
+@step("Simulate the real log")
+def simulate_real_log(_: Context, readers: Readers, seed: int) -> Signals:
+    """Where it is itself the traffic, the agent has read it already."""
+    real, environment = readers.real.value, readers.environment.value
+    log = real.log.with_columns(scored=True, remembers=False)
+    slates, signals = only(Slates(log, environment.catalogue), real.signals, among(log, environment.dataset.slates))
+    return Signals(click(slates, signals, real.calibration, seed), signals.select("^(grade|place)$"))
 
 
 @step("Join the shards")

@@ -9,7 +9,15 @@ import polars as pl
 from llmevalrec_core.evaluation.results import CostPlan, SimulationSummary
 from llmevalrec_core.pipeline.inputs import checked_dataset, checked_hidden_dataset, peopled
 from llmevalrec_core.pipeline.rankers import Objects, Offered, RankerSource, Server, score_rankers, serve_slates
-from llmevalrec_core.pipeline.readers import Readers, Shard, Signals, Simulation, join_shards, simulate_days
+from llmevalrec_core.pipeline.readers import (
+    Readers,
+    Shard,
+    Signals,
+    Simulation,
+    join_shards,
+    simulate_days,
+    simulate_real_log,
+)
 from llmevalrec_core.pipeline.runner import Runner
 from llmevalrec_core.pipeline.verdicts import Experiment, judge_rankers, judge_simulator
 from llmevalrec_core.settings.simulate import ComparisonSettings, SimulateSettings, ValidateSettings
@@ -61,6 +69,9 @@ def simulate_readers(
     As a rule one map covers all days, so that no shard waits for another's day to end. Each day has a map of its own if
     a ranker learns from everyone's clicks, or if its questions have to wait for the replies of the day before.
     """
+    if dataset.value.clicks_are_traffic:
+        readers = Readers.prepare(run, dataset, settings)
+        return Simulation(readers, run(simulate_real_log(readers, settings.seed)))
     days, remembers = dataset.value.days, dataset.value.remembers
     readers = Readers.prepare(run, dataset, settings, known=[] if served_by else days[:1] if remembers else days)
     is_daily = served_by or (remembers and settings.claude_roles and run.asks_between_maps)
@@ -69,7 +80,7 @@ def simulate_readers(
         for period in [[day] for day in days] if is_daily else [days]:
             slates: Ref[Dataset] | Ref[Offered] = environment.dataset
             if server:
-                slates = run(serve_slates(server, environment.dataset, period[0], simulated, settings.slate_size))
+                slates = run(serve_slates(server, environment.dataset, period[0], simulated, settings.made_slate_size))
             remembered = [] if server else simulated  # Served slates have their readers' memory already.
             shards = Shard.split(slates, "slates", settings.shard_size, period)
             calls = [simulate_days(shard, readers.agents, readers.real, remembered, settings.seed) for shard in shards]

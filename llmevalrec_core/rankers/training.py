@@ -21,7 +21,7 @@ TIME = pl.col("time").dt.epoch("s")
 
 @dataclass(frozen=True)
 class Scores:
-    """A score per candidate."""
+    """A score for each article of each pool, or else for each candidate."""
 
     simulated: Floats
     real: Floats
@@ -82,6 +82,14 @@ def fit_and_score(factory: RankerFactory, simulated: RankerInput, real: RankerIn
         parts[side].append(day.scored_by(factory))
     unjudged = Groups.of(real.log["candidates"]).sizes[: real.log.height - judged.log.height].sum()
     return Scores(np.concatenate(parts[0]), np.concatenate([np.full(unjudged, np.nan), *parts[1]]))
+
+
+def fit_and_score_alone(factory: RankerFactory, real: RankerInput, fit_share: float) -> Floats:
+    """Where the real log is all there is to score. A ranker that has to be fitted scores only the later part."""
+    if not isinstance(factory(real.stats), Fittable | Learner):
+        return real.scored_by(factory)
+    later = replace(real, log=real.log.slice(int(real.log.height * fit_share), 1))
+    return fit_and_score(factory, later, real, fit_share).real
 
 
 def _labelled_logs(simulated: RankerInput, real: RankerInput) -> list[RankerInput]:

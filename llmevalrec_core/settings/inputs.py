@@ -4,6 +4,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import Field, field_validator
 
+from llmevalrec_core.errors import InputError
 from llmevalrec_core.settings.base import Settings
 
 COLUMNS = [
@@ -46,10 +47,17 @@ class InputSettings(Layout):
     clicks: str | None = None
     """The small real log, with labels."""
     impressions: str | None = None
-    """Slates to simulate; any labels are ignored. Without it, readers see random slates."""
+    """Slates to simulate; any labels are ignored. By default, those of a --clicks log with pools, or random ones."""
     users: int | None = Field(None, ge=1)
     """Readers to simulate: a stable panel of the users of --impressions (all), or on random slates (1000)."""
     days: int = Field(7, ge=1, le=366)
     """Days of random slates. The last is scored."""
-    slate_size: int = Field(20, ge=2, le=1000)
-    """Candidates in a random slate."""
+    slate_size: int | None = Field(None, ge=1, le=1000)
+    """Slots that each ranker fills from a log's pools (as many as were shown), or candidates in a random slate (20)."""
+
+    @property
+    def made_slate_size(self) -> int:
+        """Of random and served slates."""
+        if self.slate_size == 1:
+            raise InputError("--slate-size must be at least 2, unless a log has pools.")
+        return self.slate_size or 20

@@ -10,10 +10,10 @@ from llmevalrec_core.settings.inputs import InputSettings, Layout
 from llmevalrec_core.settings.rankers import LineupSettings, RankerSpec, Source
 from llmevalrec_core.settings.readers import ReaderSettings
 from llmevalrec_core.settings.scenario import PersonaSettings, PoolSettings, Scenario
-from llmevalrec_core.settings.verdicts import VerdictSettings
+from llmevalrec_core.settings.verdicts import DecisionSettings, VerdictSettings
 
 
-class ComparisonSettings(ReaderSettings, RunSettings, VerdictSettings, LineupSettings, InputSettings):
+class ComparisonSettings(ReaderSettings, RunSettings, DecisionSettings, VerdictSettings, LineupSettings, InputSettings):
     """What every run needs that scores rankers on simulated slates."""
 
     note: str | None = None
@@ -32,7 +32,7 @@ class SimulateSettings(PoolSettings, PersonaSettings, ComparisonSettings):
             option = "--served-by" if self.served_by else "--personas"
             raise ValueError(f"--impressions says who saw what, so it cannot go with {option}")
         if self.server:
-            self.require_room_for(self.slate_size)
+            self.require_room_for(self.made_slate_size)
         return self
 
     @property
@@ -78,6 +78,9 @@ class ValidateSettings(ReaderSettings, RunSettings, VerdictSettings, LineupSetti
 
     ranker: list[Source] = Field(LINE_UP, min_length=1, repr=False)
     """Rankers to compare, as for `simulate`. Agreement says little with fewer than ten."""
+
+    slate_size: int | None = Field(None, ge=1, le=1000)
+    """Slots that are taken to have been shown, to check the lift against the others. By default, half a usual slate."""
 
     @property
     def simulation(self) -> ComparisonSettings:

@@ -3,8 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
+from functools import cached_property
 from zoneinfo import ZoneInfo
 
+import numpy as np
 import polars as pl
 
 from llmevalrec_core.arrays import flat
@@ -19,11 +21,13 @@ from llmevalrec_core.data.tables import (
     LOG_ORDER,
     NO_LABELS,
     POOL,
+    among,
     article_ids,
     clicks_of,
     empty_log,
     has_pools,
 )
+from llmevalrec_core.data.timeline import HOUR, seconds
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.randomness import keys, mix
 from llmevalrec_core.settings.inputs import InputSettings, Layout
@@ -55,6 +59,13 @@ class Dataset:
     schedule: pl.DataFrame
     """With random slates, when each article comes out in simulated time. Otherwise empty."""
     notes: list[str] = field(default_factory=list)
+    daily_requests: float = 0
+    """Impressions a day in the production ranker's log, before a panel is drawn."""
+
+    @cached_property
+    def clicks_are_traffic(self) -> bool:
+        """Whether the slates are impressions of a real log with pools, which is then read and scored only once."""
+        return has_pools(self.real) and among(self.slates, self.real).all()
 
     @property
     def is_logged(self) -> bool:
@@ -132,7 +143,8 @@ def logged_dataset(
     slates = with_histories(slates, clicks).with_columns(NO_LABELS, scored=True, remembers=remembers)
     no_schedule = articles.select("article_id", "published").clear()
     used = articles_for(article_ids(real, slates, traffic), articles)
-    return Dataset(used, real, slates, traffic, real, no_schedule, notes)
+    days = max(np.ptp(seconds(logged["time"])) / (24 * HOUR), 1) if logged.height else 1
+    return Dataset(used, real, slates, traffic, real, no_schedule, notes, float(logged.height / days))
 
 
 def random_dataset(
@@ -154,11 +166,11 @@ def random_dataset(
     last_day = known.sort()[-1].date() if len(known) else datetime(2023, 12, 31).date()
     start = datetime.combine(last_day + timedelta(days=1), time(), ZoneInfo(settings.timezone))
     if scenario.pool:
-        scheduled = pool_schedule(articles, start, settings.days, settings.slate_size, scenario.pool)
+        scheduled = pool_schedule(articles, start, settings.days, settings.made_slate_size, scenario.pool)
         slates = candidate_pools(readers, scheduled, articles, scenario.pool, seed)
     else:
-        scheduled = schedule(articles, start, settings.days, settings.slate_size)
-        slates = random_slates(readers, scheduled, settings.slate_size, seed)
+        scheduled = schedule(articles, start, settings.days, settings.made_slate_size)
+        slates = random_slates(readers, scheduled, settings.made_slate_size, seed)
     slates = slates.with_columns(scored=DAY.eq(DAY.max()), remembers=True)
     used = articles_for(article_ids(real, slates), articles)
     return Dataset(used, real, slates, traffic_of(real), real, scheduled, notes)
@@ -179,7 +191,8 @@ def panel(log: pl.DataFrame, size: int) -> pl.DataFrame:
 
 
 def traffic_of(*logs: pl.DataFrame) -> pl.DataFrame:
-    shown = pl.concat(log.select(*IMPRESSION, "candidates") for log in logs)
+    """Of pools where they are known, so that an article which production never shows has an age too."""
+    shown = pl.concat(log.select(*IMPRESSION, candidates=POOL) for log in logs)
     rows = shown.select(IMPRESSION).with_row_index().unique(IMPRESSION).sort(LOG_ORDER)
     early = pl.int_range(pl.len()).over(pl.col("time").dt.epoch("s") // 60) < TRAFFIC_PER_MINUTE
     return shown.select("time", "candidates")[rows.filter(early)["index"]]

@@ -7,6 +7,7 @@ import polars as pl
 
 from llmevalrec_core.data.article_stats import ArticleStats, ClickCounts
 from llmevalrec_core.data.catalogue import Catalogue
+from llmevalrec_core.data.tables import as_pools
 from llmevalrec_core.rankers.training import RankerInput
 from llmevalrec_core.simulation.dataset import Dataset
 
@@ -30,12 +31,17 @@ class Environment:
         reissued = self.catalogue.articles.update(self.dataset.schedule, on="article_id")
         return replace(self.real_stats, catalogue=Catalogue(reissued), traffic=self.dataset.traffic.clear())
 
+    @cached_property
+    def stale_stats(self) -> ArticleStats:
+        """The past of the real log, with its clicks known no sooner than they are for the slates to score."""
+        stats, scored = self.real_stats, self.dataset.slates.filter("scored")
+        return replace(stats, real=stats.real.as_stale_as_for(scored), live=stats.live.as_stale_as_for(scored))
+
     def ranker_inputs(self, simulated: pl.DataFrame, real: pl.DataFrame) -> tuple[RankerInput, RankerInput]:
-        """What a ranker is to score: the simulated log's scored impressions, and the real log."""
-        scored, stats = simulated.filter("scored"), self.real_stats
+        """What a ranker is to score: the pools of the simulated log's scored impressions, and of the real log."""
+        scored, real, stats = as_pools(simulated.filter("scored")), as_pools(real), self.real_stats
         if self.dataset.is_logged:
-            stale = replace(stats, real=stats.real.as_stale_as_for(scored), live=stats.live.as_stale_as_for(scored))
-            return RankerInput(scored, stats), RankerInput(real, stale)
+            return RankerInput(scored, stats), RankerInput(real, self.stale_stats)
         return RankerInput(scored, self.stats_with(simulated)), RankerInput(real, stats)
 
     def stats_with(self, *simulated: pl.DataFrame) -> ArticleStats:

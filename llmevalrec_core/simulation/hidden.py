@@ -1,5 +1,6 @@
 """A dataset whose simulated slates have real labels, which are hidden."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import polars as pl
@@ -11,12 +12,13 @@ from llmevalrec_core.data.times import before
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.randomness import keys, mix
 from llmevalrec_core.settings.simulate import Split
-from llmevalrec_core.simulation.dataset import Dataset, check_articles, logged_dataset, traffic_of
+from llmevalrec_core.simulation.dataset import Dataset, check_articles, logged_dataset, pooled, traffic_of
 
 
-def read_hidden_dataset(split: Split, seed: int) -> Dataset:
+def read_hidden_dataset(split: Split, seed: int, predictions: Sequence[str] = ()) -> Dataset:
     articles, log = read_articles(split.news, split), read_clicks(split.clicks, split)
-    notes = check_articles(log, split.clicks, articles, split.news)
+    log, _, notes = pooled(log, None, predictions, split)
+    notes += check_articles(log, split.clicks, articles, split.news)
     is_earlier = before(log["time"], split.split)
     earlier, later = log.filter(is_earlier), log.filter(~is_earlier)
     if earlier.is_empty() or later.is_empty():
@@ -26,7 +28,7 @@ def read_hidden_dataset(split: Split, seed: int) -> Dataset:
         notes.append(f"Only {earlier.height:,} impressions come before the split, and all their labels are used.")
     dataset = logged_dataset(articles, draw_labels(earlier, split.labels, seed), later, split.users, notes)
     # A team sees all its slates, and its recent-click rankers see all clicks. Only the agent is kept short.
-    live = log.select(*IMPRESSION, "candidates", "clicked")
+    live = log.select(*IMPRESSION, "candidates", "clicked", "pool")
     used = articles_for(article_ids(dataset.real, dataset.slates, live), articles)
     return replace(dataset, articles=used, traffic=traffic_of(log), live=live)
 

@@ -99,7 +99,7 @@ def test_another_days_dump_is_refused():
 def test_each_days_scores_meet_their_own_impressions_although_ids_restart(sample):
     inputs = NightInputs(night_settings(), DAYS[2])
     own = inputs.dataset()
-    scores = pl.concat(day.load() for day in daily_scores(inputs, "dumps/{date}/good.parquet", own.slates))
+    scores = pl.concat(day.load() for day in daily_scores(inputs, "dumps/{date}/good.parquet", own))
     truth = sample.log.select("user_id", "time", score=sample.slates.nest(sample.ranker("good", 0.3)))
 
     assert set(own.real["impression_id"]) <= set(own.slates["impression_id"])

@@ -4,7 +4,7 @@ A reader's liking for a candidate is their taste for its subject, plus the artic
 (neither of which any text shows), minus its age.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
 
@@ -120,6 +120,8 @@ class Sample:
     site: Site
     log: pl.DataFrame
     liking: Floats
+    slots: int | None = None
+    """For a widget: the candidates are its pool, and it shows only so many."""
 
     @property
     def slates(self) -> Groups:
@@ -133,14 +135,20 @@ class Sample:
     def clicked(self, attention: Floats | float = 1.0) -> Sample:
         clicks = generator("clicks", self.site.seed).random(len(self.liking)) < self.probabilities(attention)
         log = as_log(self.log.with_columns(clicked=self.slates.nest(clicks)))
-        return Sample(self.site, log, self.liking)
+        return replace(self, log=log)
 
-    def displayed_by(self, scores: Floats, position_bias: float) -> Sample:
+    def displayed_by(self, scores: Floats, position_bias: float, slots: int | None = None) -> Sample:
         """The same impressions, shown in a ranker's order to readers whose attention falls with position."""
         positions = np.empty(len(scores), np.int32)
         positions[self.slates.best_first(scores)] = self.slates.place + 1
         log = self.log.with_columns(positions=self.slates.nest(positions))
-        return Sample(self.site, log, self.liking).clicked(positions ** -float(position_bias))
+        return Sample(self.site, log, self.liking, slots).clicked(positions ** -float(position_bias))
+
+    def lift(self, scores: Floats, baseline: Floats, position_bias: float) -> float:
+        """The true lift in clicks, had these scores filled the widget's slots."""
+        attention = (self.slates.place + 1.0) ** -position_bias * (self.slates.place < (self.slots or np.inf))
+        own, base = (self.probabilities()[self.slates.best_first(one)] @ attention for one in (scores, baseline))
+        return float(own / base - 1)
 
     def ranker(self, name: str, noise: float) -> Floats:
         """The scores of a ranker that sees the truth through noise of its own."""
@@ -155,20 +163,24 @@ class Sample:
         is_real = (START + timedelta(days=real_days)).date() > DAY
         tables = {
             "news": self.site.articles.drop("abstract", "entities"),
-            "clicks": as_items(self.log.filter(is_real)),
-            "impressions": as_items(self.log.filter(~is_real)).drop("clicked"),
+            "clicks": as_items(self.log.filter(is_real), self.slots),
+            "impressions": as_items(self.log.filter(~is_real), self.slots).drop("clicked"),
             **{name: self.score_table(scores) for name, scores in rankers.items()},
         }
         return {f"{name}.csv": table.write_csv().encode() for name, table in tables.items()}
 
 
-def as_items(log: pl.DataFrame) -> pl.DataFrame:
-    """A row per shown item."""
+def as_items(log: pl.DataFrame, slots: int | None = None) -> pl.DataFrame:
+    """A row per candidate. Those beyond the `slots` were not shown."""
     lists = {"article_id": "candidates", "clicked": "clicked"}
     if log["positions"].count():
         lists["position"] = "positions"
     items = log.select("impression_id", "user_id", "time", pl.col("history").list.join(" "), **lists)
-    return items.explode(*lists).with_columns(pl.col("clicked").cast(pl.Int8))
+    items = items.explode(*lists).with_columns(pl.col("clicked").cast(pl.Int8))
+    if slots is None:
+        return items
+    shown = pl.col("position") <= slots
+    return items.with_columns(pl.when(shown).then(pl.col("position", "clicked")), shown=shown)
 
 
 def _at(seconds: Ints) -> pl.Series:

@@ -27,8 +27,8 @@ def daily_files(
         shown = rows.select("impression_id", *rankers, article_id="candidates").explode("article_id", *rankers)
         tables = {
             "news": articles.filter(pl.col("published").dt.date().clip(lower_bound=first) == day),
-            "impressions": as_items(rows).drop("clicked", *unlogged),
-            "clicks": as_items(rows.filter(is_real)).drop(unlogged),
+            "impressions": as_items(rows, sample.slots).drop("clicked", *unlogged),
+            "clicks": as_items(rows.filter(is_real), sample.slots).drop(unlogged),
             **{name: shown.select("impression_id", "article_id", score=name) for name in rankers},
         }
         yield from ((f"{day}/{name}.parquet", parquet(table)) for name, table in tables.items())
