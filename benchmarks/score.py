@@ -1,74 +1,66 @@
-"""`llmevalrec score` as a whole process, against a per-impression scikit-learn loop like MIND's scorer."""
+"""`llmevalrec score` against a scikit-learn loop that computes AUC alone, both as whole processes.
+
+The log is MIND's rows from LLMEVALREC_DATA, repeated under new ids. The ranks are random, and lean to the clicks.
+"""
 
 import argparse
 import json
+import os
+import resource
 import subprocess
 import sys
 import tempfile
 import time
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
+
+LOOP = """
+import json
+import numpy as np
 from sklearn.metrics import roc_auc_score
+
+aucs = []
+for line, prediction in zip(open("behaviors.tsv"), open("prediction.txt"), strict=True):
+    clicked = [int(item[-1]) for item in line.split("\\t")[4].split()]
+    aucs.append(roc_auc_score(clicked, 1 / np.array(json.loads(prediction.split()[1]))))
+print(np.mean(aucs))
+"""
+SCORE = "-m flows.cli score --json --clicks behaviors.tsv --ranker a=prediction.txt"
 
 
 def write_log(folder, impressions):
-    """Made up, with MIND's shape: slates of 2 to 300 that average 37, 1.5 clicks each, and histories of 32."""
     rng = np.random.default_rng(0)
+    rows = Path(os.environ["LLMEVALREC_DATA"], "mind/behaviors.tsv").read_text().splitlines()
     with (folder / "behaviors.tsv").open("w") as log, (folder / "prediction.txt").open("w") as predictions:
-        for number in range(1, impressions + 1):
-            size = int(np.clip(rng.lognormal(3.15, 1), 2, 300))
-            clicked = rng.permutation(size) < min(rng.geometric(2 / 3), size - 1)
-            slate = " ".join(f"N{a}-{c:d}" for a, c in zip(rng.integers(60_000, size=size), clicked, strict=True))
-            history = " ".join(f"N{article}" for article in rng.integers(60_000, size=rng.integers(65)))
-            when = f"11/15/2019 {rng.integers(1, 13)}:{rng.integers(60):02}:{rng.integers(60):02} PM"
-            log.write(f"{number}\tU{rng.integers(impressions * 2 // 3)}\t{when}\t{history}\t{slate}\n")
-            ranks = (rng.normal(size=size) - 0.5 * clicked).argsort().argsort() + 1
-            predictions.write(f"{number} [{','.join(map(str, ranks))}]\n")
+        for number, row in zip(range(1, impressions + 1), cycle(rows), strict=False):
+            _, *fields = row.split("\t")
+            clicked = np.array([item.endswith("1") for item in fields[-1].split()])
+            ranks = (rng.normal(size=len(clicked)) - 0.5 * clicked).argsort().argsort() + 1
+            print(number, *fields, sep="\t", file=log)
+            print(number, json.dumps(ranks.tolist(), separators=(",", ":")), file=predictions)
 
 
-def by_loop(folder):
-    rows = []
-    with (folder / "behaviors.tsv").open() as log, (folder / "prediction.txt").open() as predictions:
-        for line, prediction in zip(log, predictions, strict=True):
-            clicked = np.array([int(item[-1]) for item in line.split("\t")[4].split()])
-            ranks = np.array(json.loads(prediction.split()[1]))
-            ideal = np.arange(1, clicked.sum() + 1)
-            ndcgs = [_dcg(ranks[clicked == 1], cutoff) / _dcg(ideal, cutoff) for cutoff in (5, 10)]
-            rows.append([roc_auc_score(clicked, 1 / ranks), (clicked / ranks).sum() / clicked.sum(), *ndcgs])
-    return np.mean(rows, axis=0)
-
-
-def _dcg(ranks, cutoff):
-    return (1 / np.log2(ranks[ranks <= cutoff] + 1)).sum()
-
-
-def by_command(folder):
-    options = ["--json", "--clicks", folder / "behaviors.tsv", "--ranker", f"a={folder}/prediction.txt"]
-    figures = json.loads(subprocess.check_output([sys.executable, "-m", "flows.cli", "score", *options]))["rankers"][
-        "a"
-    ]
-    return [figures[metric]["value"] for metric in ("auc", "mrr", "ndcg@5", "ndcg@10")]
-
-
-def timed(function, folder):
-    start = time.perf_counter()
-    result = function(folder)
-    return time.perf_counter() - start, result
+def timed(folder, *arguments):
+    """Seconds on the clock, seconds of CPU, and what the process printed."""
+    start, cpu = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+    printed = json.loads(subprocess.check_output([sys.executable, *arguments], cwd=folder))
+    return time.perf_counter() - start, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - cpu, printed
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--impressions", type=int, default=75_000)
     impressions = parser.parse_args().impressions
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_log(folder, impressions)
-        ours, figures = sorted(timed(by_command, folder) for _ in range(3))[1]
-        loop, expected = timed(by_loop, folder)
-    np.testing.assert_allclose(figures, expected, atol=1e-9)
-    seconds = {"score_s": round(ours, 2), "loop_s": round(loop, 1)}
-    print(json.dumps({"ratio": round(loop / ours, 1), "impressions": impressions, **seconds}))
+    with tempfile.TemporaryDirectory() as folder:
+        write_log(Path(folder), impressions)
+        *times, summaries = zip(*(timed(folder, *SCORE.split()) for _ in range(5)), strict=True)
+        loop, loop_cpu, auc = timed(folder, "-c", LOOP)
+    np.testing.assert_allclose(summaries[0]["rankers"]["a"]["auc"]["value"], auc, atol=1e-9)
+    ours, cpu = np.median(times, axis=1)
+    figures = {"ratio": loop / ours, "cpu_ratio": loop_cpu / cpu, "score_s": ours, "loop_s": loop}
+    print(json.dumps({name: round(value, 2) for name, value in figures.items()} | {"impressions": impressions}))
 
 
 if __name__ == "__main__":

@@ -74,10 +74,14 @@ class Groups:
         shares: Floats = odds / self.spread(self.sum(odds))
         return shares
 
+    def alike(self) -> Iterator[tuple[int, Ints]]:
+        """Each size above 0, with the groups that have it."""
+        groups = np.split(np.argsort(self.sizes, kind="stable"), np.bincount(self.sizes).cumsum())
+        return ((size, own) for size, own in enumerate(groups) if size and len(own))
+
     def by_size(self) -> Iterator[Ints]:
         """For each size, a matrix of item indexes with a row per group, so that numpy can work along rows."""
-        for size in np.unique(self.sizes[self.sizes > 0]):
-            yield self.starts[self.sizes == size, None] + np.arange(size)
+        return (self.starts[groups, None] + np.arange(size) for size, groups in self.alike())
 
     def best_first(self, scores: Array) -> Ints:
         """The item indexes that sort each group by falling score."""

@@ -19,6 +19,7 @@ from typing import Self, get_args
 
 import numpy as np
 import polars as pl
+from numpy.lib.stride_tricks import sliding_window_view
 
 from llmevalrec_core.arrays import Array, Flags, Floats, Groups, Ints, flat
 from llmevalrec_core.settings.verdicts import Metric
@@ -31,15 +32,21 @@ class Ranking:
     """Each slate sorted by falling score, and cut into runs of ties."""
 
     def __init__(self, slates: Groups, scores: Array) -> None:
-        self.slates = slates
+        self.slates, self.scores = slates, scores
         self.unscored: Flags = np.zeros(len(slates), dtype=bool)
         self.unscored[slates.find(np.flatnonzero(np.isnan(scores)))] = True
-        self.order = slates.best_first(scores)
-        ranked = scores[self.order]
-        bounds = np.ones(len(scores) + 1, dtype=bool)
+
+    @cached_property
+    def order(self) -> Ints:
+        return self.slates.best_first(self.scores)
+
+    @cached_property
+    def ties(self) -> Groups:
+        ranked = self.scores[self.order]
+        bounds = np.ones(len(ranked) + 1, dtype=bool)
         bounds[1:-1] = ranked[1:] != ranked[:-1]
-        bounds[slates.starts] = True
-        self.ties = Groups(np.diff(np.flatnonzero(bounds)))
+        bounds[self.slates.starts] = True
+        return Groups(np.diff(np.flatnonzero(bounds)))
 
     def standing(self) -> Floats:
         """Each candidate's rank, from -1/2 (last) to 1/2 (first), in the slate's own order."""
@@ -48,16 +55,19 @@ class Ranking:
         standing: Floats = 0.5 - ranks / self.slates.spread((self.slates.sizes - 1).clip(1))
         return standing
 
-    def gains(self, places: Ints) -> Floats:
-        """Of the items at these indexes of the sorted array: a row each for auc, mrr and the two ndcgs."""
-        run, slate = self.ties.find(places), self.slates.find(places)
-        above, size = self.ties.starts[run] - self.slates.starts[slate], self.ties.sizes[run]
-        ranks = np.arange(1, self.slates.sizes.max(initial=0) + 1)
-        by_rank = np.array([-ranks, 1 / ranks, *((ranks <= c) / np.log2(ranks + 1) for c in CUTOFFS)])
-        running = np.pad(by_rank.cumsum(axis=1), ((0, 0), (1, 0)))
-        gains: Floats = (running[:, above + size] - running[:, above]) / size
-        gains[0] += (self.slates.sizes[slate] + 1) / 2
-        return gains
+    def gains(self) -> Floats:
+        """Of each item of the sorted array."""
+        slates, ties = self.slates, self.ties
+        return _gains(ties.spread(slates.place[ties.starts]), ties.spread(ties.sizes), slates.spread(slates.sizes))
+
+    def places(self, items: Ints, slates: Ints) -> tuple[Ints, Ints]:
+        """How many candidates of its slate are above each item, and how many share its place. It needs no sort."""
+        above, tied = np.empty((2, len(items)), dtype=np.int64)
+        for size, alike in Groups(self.slates.sizes[slates]).alike():
+            rivals = sliding_window_view(self.scores, size)[self.slates.starts[slates[alike]]]
+            own = self.scores[items[alike], None]
+            above[alike], tied[alike] = (rivals > own).sum(1, np.int32), (rivals == own).sum(1, np.int32)
+        return above, tied.clip(1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,29 +88,28 @@ class Clicks:
 
     def metrics(self, ranking: Ranking) -> Floats:
         """A row per slate and a column per metric."""
-        places, clicks = np.flatnonzero(self.clicked[ranking.order]), Groups(self.counts)
-        sums = clicks.sum(ranking.gains(places).T) * _weights(self.counts, self.slates.sizes).T
-        return _finish(sums, self._first_hit(ranking, places, clicks), self.scorable, ranking)
+        clicks, sizes = Groups(self.counts), self.slates.sizes
+        above, tied = ranking.places(np.flatnonzero(self.clicked), clicks.owner)
+        sums = clicks.sum(_gains(above, tied, clicks.spread(sizes)).T) * _weights(self.counts, sizes).T
+        return _finish(sums, self._first_hit(above, tied, clicks), self.scorable, ranking)
 
     def click_gains(self, ranking: Ranking) -> Floats:
         """What a slate's metrics gain for each unit of the share of its clicks that a candidate draws."""
         gains, k = np.empty((len(METRICS), len(ranking.order))), self.counts
-        gains[:-1, ranking.order] = ranking.gains(np.arange(len(ranking.order)))
+        gains[:-1, ranking.order] = ranking.gains()
         # Only the first of several clicks counts in `first_hit_mrr`, which is therefore taken to first order.
         gains[-1] = gains[1]
         scale = np.vstack([k * _weights(k, self.slates.sizes), np.sqrt(k)])
         scaled: Floats = gains.T * self.slates.spread(scale.T)
         return scaled
 
-    def _first_hit(self, ranking: Ranking, places: Ints, clicks: Groups) -> Floats:
+    def _first_hit(self, above: Ints, sharing: Ints, clicks: Groups) -> Floats:
         """With m clicks among g ties, the t-th of them, from 0, is the first click with hazard m / (g - t)."""
-        runs, hit = ranking.ties.find(places), self.counts > 0
-        first = runs[clicks.starts[hit]]
-        tied = Groups(ranking.ties.sizes[first])
-        hazard = tied.spread(np.searchsorted(runs, first, side="right") - clicks.starts[hit]) / (
-            tied.spread(tied.sizes) - tied.place
-        )
-        ranks = tied.spread(ranking.ties.starts[first] - self.slates.starts[hit]) + tied.place + 1
+        best, hit = clicks.reduce(np.minimum, above), self.counts > 0
+        is_best = above == clicks.spread(best)
+        tied = Groups(clicks.reduce(np.maximum, sharing * is_best)[hit].astype(np.int64))
+        hazard = tied.spread(clicks.sum(is_best)[hit]) / (tied.spread(tied.sizes) - tied.place)
+        ranks = tied.spread(best[hit]) + tied.place + 1
         values = np.zeros(len(self.slates))
         values[hit] = tied.sum(_first_success(tied, hazard.clip(max=1)) / ranks)
         return values
@@ -132,12 +141,22 @@ class ExpectedClicks:
 
     def metrics(self, ranking: Ranking) -> Floats:
         slates, p = self.slates, self.probabilities[ranking.order]
-        sums = slates.sum((ranking.gains(np.arange(len(p))) * self.weights[:, ranking.order]).T)
+        sums = slates.sum((ranking.gains() * self.weights[:, ranking.order]).T)
         # Within a run of ties, the one hazard that gives the run its true chance of a click.
         hazard = -np.expm1(ranking.ties.spread(ranking.ties.mean(np.log1p(-p))))
         first_hit = slates.sum(_first_success(slates, hazard) / (slates.place + 1)) - slates.reduce(np.multiply, p)
         scorable = self.scorable.clip(1e-300)
         return _finish(sums / scorable[:, None], first_hit / scorable, self.scorable, ranking)
+
+
+def _gains(above: Ints, tied: Ints, sizes: Ints) -> Floats:
+    """Of candidates at these places in slates of these sizes: a row each for auc, mrr and the two ndcgs."""
+    ranks = np.arange(1, sizes.max(initial=0) + 1)
+    by_rank = np.array([-ranks, 1 / ranks, *((ranks <= c) / np.log2(ranks + 1) for c in CUTOFFS)])
+    running = np.pad(by_rank.cumsum(axis=1), ((0, 0), (1, 0)))
+    gains: Floats = (running.take(above + tied, axis=1) - running.take(above, axis=1)) / tied
+    gains[0] += (sizes + 1) / 2
+    return gains
 
 
 def _weights(clicks: Array, size: Array | int) -> Floats:

@@ -18,7 +18,7 @@ Basis = Literal["corrected", "simulated", "observed"]
 class Section(BaseModel):
     """A part of a summary. A field that is not given is left out of the JSON. `copy.replace` makes a changed one."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     @model_serializer(mode="wrap")
     def _serialize(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:

@@ -26,8 +26,10 @@ def score_log(log: pl.DataFrame, scores: dict[str, Floats], metric: Metric, seed
     column, values, counted = METRICS.index(metric), {}, {}
     for name, own in scores.items():
         ranking = Ranking(clicks.slates, own)
-        values[name], counted[name] = clicks.metrics(ranking), credible(log, [ranking])
-        if name == baseline:
+        values[name] = clicks.metrics(ranking)
+        if challengers:
+            counted[name] = credible(log, [ranking])
+        if challengers and name == baseline:
             slots = slots_of(log, ranking)
 
     def figures(name: str) -> dict[str, Figure]:
