@@ -10,13 +10,28 @@ from llmevalrec_core.data.tables import IDS
 from llmevalrec_core.settings.inputs import Layout
 
 ABSENT = [
-    *("NULL", "Null", "null", "(null)", "\\N", "None", "none", "NONE", "undefined", "(not set)"),
+    *(
+        "NULL",
+        "Null",
+        "null",
+        "(null)",
+        "\\N",
+        "None",
+        "none",
+        "NONE",
+        "nil",
+        "<nil>",
+        "undefined",
+        "(none)",
+        "(not set)",
+    ),
     *("NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "__HIVE_DEFAULT_PARTITION__"),
+    *("0000-00-00", "0000-00-00 00:00:00", "1970-01-01 00:00:00", "1970-01-01T00:00:00Z"),
 ]
 FLAGS = {"true": 1, "t": 1, "yes": 1, "y": 1, "false": 0, "f": 0, "no": 0, "n": 0}
 WHOLE = r"^(\d+)\.0+$"
 """pandas writes whole numbers as 12.0 once a column has a gap, and a warehouse's decimals have nine places."""
-ROUNDED = r"^\d([.,]\d+)?[eE]\+\d+$"
+ROUNDED = r"^\d([.,]\d+)?[eE]\+\d+$|^\d{16,}\.0$"
 STRING = r'"(?:[^"\\]|\\.)*"' r"|'(?:[^'\\]|\\.)*'"
 ITEM = pl.element()
 
@@ -53,10 +68,11 @@ class Column:
     def ids(self) -> pl.Series:
         """Ids are text: 007 keeps its zeros, and 12 is the same id in every file."""
         text = self.text()
-        self.reject(text.is_null(), "is empty, or a word for it ({value!r}). Give the row an id, or leave it out")
+        self.reject(text.is_null(), "is empty, or a word such as NULL. Give the row an id, or leave it out")
         if self.values.dtype.is_integer() or not text.str.contains(r"""[.+"']""").any():
             return text
-        self.reject(text.str.contains(ROUNDED), "{value} has lost digits, as in a spreadsheet. Export ids as text")
+        rounded = self.values >= 2**24 if self.values.dtype == pl.Float32 else text.str.contains(ROUNDED)
+        self.reject(rounded, "{value} has lost digits, as in a spreadsheet. Export ids as text")
         self.reject(text.str.contains(r"""^([\[{]|b|\w+\()["']"""), "{value} is a printed object. Export the id alone")
         self.note(text.str.contains(WHOLE), "{value} is read as a whole number")
         return text.str.replace(WHOLE, "$1")
@@ -98,10 +114,10 @@ class Column:
         lists = self._lists(r"\s,;|")
         if isinstance(kind := self.values.dtype, pl.List) and kind.inner.is_integer():
             return lists
-        if lists.explode().str.contains(r"[.+(\[{…]").any():
+        if lists.explode().str.contains(r"[.+'(\[{…]").any():
             for pattern, cause in [
-                (r"^(\.\.\.|…)$", "is cut short with '...', as numpy and pandas print a long list"),
-                (r"^[\w.]*[(\[{]", "is no plain list. Write it as a JSON list, or with spaces between the items"),
+                (r"(\.\.\.|…)$", "is cut short with '...', as numpy and pandas print a long list"),
+                (r"^[\w.]*[(\[{]|^b'", "is no plain list. Write it as a JSON list, or with spaces between the items"),
                 (ROUNDED, "has lost digits, as in a spreadsheet. Export ids as text"),
             ]:
                 self.reject(lists.list.eval(ITEM.str.contains(pattern)).list.any(), cause)

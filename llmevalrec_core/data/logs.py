@@ -4,10 +4,9 @@ et al. 2024)."""
 from dataclasses import replace
 from functools import partial
 
-import numpy as np
 import polars as pl
 
-from llmevalrec_core.arrays import Flags, Groups, flat
+from llmevalrec_core.arrays import Groups
 from llmevalrec_core.data.columns import ITEM, Column
 from llmevalrec_core.data.files import find_files, history_path
 from llmevalrec_core.data.histories import histories_from
@@ -18,7 +17,7 @@ from llmevalrec_core.data.times import times
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.settings.inputs import Layout
 
-NOBODY = ["anonymous", "guest", "unknown", "-", "-1", "00000000-0000-0000-0000-000000000000"]
+NOBODY = ["anonymous", "guest", "unknown", "-", "-1", "?", "[object object]", "00000000-0000-0000-0000-000000000000"]
 UNSHOWN = (
     "An article that was never shown is no non-click: add a column `shown`, and write false there. "
     "One that was shown needs its label, 0 or 1"
@@ -32,6 +31,12 @@ def _history_once(column: Column) -> pl.Series:
     return column.holding(column.rows.select(first).to_series()).id_lists()
 
 
+def _never_beside_candidates(column: Column) -> pl.Series:
+    cause = "stands beside `candidates`, which are what was shown. Pass --columns candidates=shown pool=candidates"
+    column.reject(column.values.is_not_null(), f"{cause}, if it lists ids")
+    return column.values
+
+
 WHO = {"impression_id": Column.ids, "user_id": Column.ids}
 ITEMS = Table(
     {"article_id": Column.ids, **WHO, "time": times},
@@ -41,10 +46,12 @@ ITEMS = Table(
 IMPRESSIONS = Table(
     {"candidates": Column.id_lists, **WHO, "time": times},
     dict.fromkeys(["history", "clicks", "pool"], Column.id_lists)
-    | dict.fromkeys(["positions", "propensities"], Column.number_lists),
+    | dict.fromkeys(["positions", "propensities"], Column.number_lists)
+    | {"shown": _never_beside_candidates},
+    aliases={"positions": ["positions", "position"], "propensities": ["propensities", "propensity"]},
 )
 MIND = Table(
-    {"impressions": Column.text, **WHO, "time": partial(times, month_first=True)},
+    {"impressions": lambda own: own.values.cast(pl.String), **WHO, "time": partial(times, month_first=True)},
     {"history": Column.id_lists},
     aliases={"impression_id": ["impression_id", "impid", "id"], "user_id": ["user_id", "uid", "user"]},
     unheaded={r"(?:[^\t]*\t){2}[^\t]*\d[^\t]*\t[^\t]*\t[^\t]*\S\s*$": [*WHO, "time", "history", "impressions"]},
@@ -74,7 +81,7 @@ def read_log(path: str, layout: Layout, *, histories: bool = True, labelled: boo
     if "article_ids_inview" in rows:
         rows = _from_ebnerd(rows, history_path(path) if histories else None, layout)
     elif "impressions" in rows:
-        rows = pl.concat(map(_from_mind, rows.iter_slices(50_000)), how="diagonal")
+        rows = _from_mind(rows.sort(LOG_ORDER))  # Text is quicker to sort than lists.
     elif "article_id" in rows:
         rows = _from_items(rows)
     log = _checked(_with_lists(rows), path)
@@ -86,7 +93,8 @@ def read_log(path: str, layout: Layout, *, histories: bool = True, labelled: boo
     del rows
     order = log.select(pl.arg_sort_by(LOG_ORDER)).to_series()
     # Column by column, so that a large log is never held twice.
-    return pl.DataFrame([log.drop_in_place(name).gather(order) for name in LOG_COLUMNS])
+    columns = map(log.drop_in_place, LOG_COLUMNS)
+    return pl.DataFrame([column if order.is_sorted() else column.gather(order) for column in columns])
 
 
 read_clicks = partial(read_log, labelled=True)
@@ -107,13 +115,13 @@ def _from_ebnerd(rows: pl.DataFrame, history: str | None, layout: Layout) -> pl.
 
 
 def _from_mind(rows: pl.DataFrame) -> pl.DataFrame:
-    words = pl.col("impressions").str.split(" ").list.filter(ITEM != "")
-    rows, shown = rows.with_columns(candidates=words, shuffled=True).drop("impressions"), pl.col("candidates").list
-    labelled = rows.select(shown.eval(ITEM.str.ends_with("-0") | ITEM.str.ends_with("-1"))).to_series()
-    if not labelled.list.any().any():
+    words = rows["impressions"].str.split(" ").list.filter(ITEM != "")
+    rows = rows.with_columns(candidates=words, shuffled=True).drop("impressions")
+    clicked, skipped = (words.list.eval(ITEM.str.ends_with(label)) for label in ("-1", "-0"))
+    if not (labels := clicked.list.sum() + skipped.list.sum()).sum():
         return rows
-    reject(rows, ~labelled.list.all(), "a candidate lacks the -0 or -1 that others have")
-    return rows.with_columns(candidates=shown.eval(ITEM.str.head(-2)), clicked=shown.eval(ITEM.str.ends_with("1")))
+    reject(rows, labels < words.list.len(), "a candidate lacks the -0 or -1 that others have")
+    return rows.with_columns(candidates=words.list.eval(ITEM.str.head(-2)), clicked=clicked)
 
 
 def _from_items(items: pl.DataFrame) -> pl.DataFrame:
@@ -181,13 +189,15 @@ def _checked(log: pl.DataFrame, path: str) -> pl.DataFrame:
     reject(log, size > MAX_CANDIDATES, f"impression {{impression_id}} has over {MAX_CANDIDATES:,} candidates")
     for name in ("candidates", "pool"):
         cause = f"an article stands twice in the {name} of impression {{impression_id}}. Drop repeats and padding"
-        reject(log, pl.Series(_have_repeats(log[name])), cause)
+        reject(log, log[name].list.n_unique() < log[name].list.len(), cause)
     for name, fits, kind in [
         ("positions", ITEM.is_between(0, 2**30) & (ITEM % 1 == 0), "a whole number from 0 or 1"),
         ("propensities", ITEM.is_between(0, 1, "right"), "a chance above 0 and at most 1"),
     ]:
         wrong = (pl.col(name).list.len() != size) | ~pl.col(name).list.eval(fits.fill_null(False)).list.all()
         reject(log, wrong, f"impression {{impression_id}} has the {name} {{{name}}}. Each shown article needs {kind}")
+    cause = "impression {impression_id} has the positions {positions}. Number each slot, and no unshown article"
+    reject(log, pl.col("positions").list.n_unique() < size, cause)
     if log["pool"].count():
         _require_among(log, "candidates", "pool", "the pool lacks article {lacking}. A pool includes the candidates")
     elif log.select(size.max()).item() == 1:
@@ -204,12 +214,3 @@ def _checked(log: pl.DataFrame, path: str) -> pl.DataFrame:
 def _require_among(log: pl.DataFrame, some: str, others: str, cause: str) -> None:
     log = log.with_columns(lacking=pl.col(some).list.set_difference(others).list.first())
     reject(log, pl.col("lacking").is_not_null(), cause)
-
-
-def _have_repeats(lists: pl.Series) -> Flags:
-    """Sorting hashes along rows takes a fraction of the time of `list.n_unique`."""
-    groups, hashes = Groups.of(lists), flat(lists).hash().to_numpy()
-    repeats = np.zeros(len(groups), bool)
-    for items in groups.by_size():
-        repeats[groups.find(items[:, 0])] = (np.diff(np.sort(hashes[items])) == 0).any(axis=1)
-    return repeats

@@ -63,11 +63,11 @@ class Predictions:
 
     def left_out(self, *logs: pl.DataFrame, of: Articles = "pool") -> list[str]:
         """Notes on the rows that none of the logs has a use for."""
-        items = pl.concat(self._keys(log, of) for log in logs)
-        known = self.rows["impression_id"].is_in(items["impression_id"].unique().implode())
+        ids = pl.concat(self._keyed(log)["impression_id"] for log in logs)
+        known = self.rows["impression_id"].is_in(ids.implode())
         counts = {"are for impressions that no log holds": (~known).sum()}
         if "score" in self.rows:
-            strays = self.rows.filter(known).join(items, on=ITEM, how="anti")
+            strays = self.rows.filter(known).join(pl.concat(self._keys(log, of) for log in logs), on=ITEM, how="anti")
             where = "outside their impression's pool" if of == "pool" else "that were not shown"
             counts[f"score articles {where}"] = strays.height
         return [
@@ -76,11 +76,12 @@ class Predictions:
             if count
         ]
 
+    def _keyed(self, log: pl.DataFrame) -> pl.DataFrame:
+        return log.with_columns(impression_id=mind_ids(log["user_id"], "U")) if self.by_user else log
+
     def _keys(self, log: pl.DataFrame, of: Articles) -> pl.DataFrame:
-        if not self.by_user:
-            return _items(log, of)
-        items = _items(log.with_columns(impression_id=mind_ids(log["user_id"], "U")), of)
-        return items.with_columns(mind_ids(items["article_id"], "N"))
+        items = _items(self._keyed(log), of)
+        return items.with_columns(mind_ids(items["article_id"], "N")) if self.by_user else items
 
     def _from_ranks(self, log: pl.DataFrame) -> tuple[Articles, Floats]:
         """Ranks follow the order of the candidates or, in a file that has more of them, that of the pools."""
@@ -143,20 +144,22 @@ def _read_special(file: File) -> pl.DataFrame | None:
         return located(file, pl.DataFrame(scores, ["_user", "article_id", "score"], orient="row"))
     if not any(re.match(LEADERBOARD, line) for line in opening_lines(file)):
         return None
-    lines = read_lines(file).with_columns(line := pl.col("line").str.strip_chars(" \t,;"))
-    shaped = line.str.contains(LEADERBOARD)
+    line, shaped = pl.col("line"), pl.col("line").str.contains(LEADERBOARD)
+    lines = read_lines(file).with_columns(line.str.strip_chars(" \t,;"))
     note_rows(lines, title := shaped.cum_sum() == 0, "this line above the ranks is passed over")
     lines = lines.filter(~title, line != "")
     reject(lines, ~(shaped & line.str.ends_with("]")), "not of the form `impression_id [rank,rank,...]`")
-    halves = pl.col("line").str.head(-1).str.split_exact("[", 1).struct
-    return lines.select(*ORIGIN, impression_id=halves[0], _ranks=halves[1].str.strip_chars())
+    halves = line.str.strip_suffix("]").str.splitn("[", 2).struct.rename_fields(["impression_id", "_ranks"])
+    return lines.select(*ORIGIN, halves).unnest("line")
 
 
 def _ranks(column: Column) -> pl.Series:
     text = column.values
     if text.str.contains(r"[\s;]").any():
-        text = text.str.replace_all(r"\s*[\s,;]\s*", ",")
-    ranks = text.str.split(",").cast(pl.List(pl.Float32), strict=False)
+        text = text.str.strip_chars().str.replace_all(r"\s*[\s,;]\s*", ",")
+    # In slices, which reuse one another's memory.
+    split = pl.first().str.split(",").cast(pl.List(pl.Float32), strict=False)
+    ranks = pl.concat(part.select(split) for part in text.to_frame().iter_slices(5000)).rechunk().to_series()
     size, rank = ranks.list.len(), pl.element()
     reject(column.rows, ~ranks.list.eval(rank.is_finite().fill_null(False)).list.all(), "a rank is not a number")
     # Ranks add up to this, unless tied candidates share the best of theirs. Scores and article ids do not.

@@ -57,7 +57,8 @@ def read_table(
             rows = read_rows(file, known, fewest, unheaded) if rows is None else rows
             parts[file.name, is_json(file)] = _in_our_columns(file, rows, layout, tables, may_lack)
         except pl.exceptions.PolarsError as error:
-            raise InputError(f"{file.name}: cannot be read: {str(error).splitlines()[0]}") from error
+            cause = str(error).splitlines()[0]
+            raise InputError(f"{file.name}: cannot be read ({cause}). Export it again, in plain types.") from error
     whole = pl.concat(parts.values(), how="diagonal_relaxed")
     for (name, omits_empty), part in parts.items():
         for lacking in whole.drop(part.columns).columns:
@@ -76,7 +77,8 @@ def _in_our_columns(
     rows, found = rows.with_columns(**folders), {plain_name(name): name for name in [*folders, *own]}
 
     def source(table: Table, ours: str) -> str | None:
-        return next((name for name in table.names_of(ours, layout) if name in found), None)
+        taken = [plain_name(name) for other, name in layout.columns.items() if other != ours and ours in table.optional]
+        return next((name for name in table.names_of(ours, layout) if name in found and name not in taken), None)
 
     table = next((table for table in tables if source(table, next(iter(table.required)))), tables[-1])
     sources = {ours: name for ours in table.kinds if (name := source(table, ours))}

@@ -86,8 +86,7 @@ def read_rows(file: File, known: Collection[str], fewest: int, unheaded: Mapping
         raise InputError(f"{file.name}: the file is empty.")
     raise InputError(
         f"{file.name}, row 1: {first[:60]!r} is no header that we know, nor the start of JSON, nor a row of MIND's "
-        f"with tabs between all its fields. Name the columns ({', '.join(list(known)[:4])}, ...), or pass "
-        "--columns OURS=YOURS."
+        "with tabs between all its fields. Start the file with the columns' names, and map yours with --columns."
     )
 
 
@@ -110,15 +109,22 @@ def located(file: File, rows: pl.DataFrame, first: int = 1) -> pl.DataFrame:
 
 
 def _first(rows: pl.DataFrame, chosen: pl.Expr | pl.Series, text: str) -> str | None:
-    if (found := rows.filter(chosen)).is_empty():
+    chosen = chosen if isinstance(chosen, pl.Series) else rows.select(chosen).to_series()
+    if not chosen.any():
         return None
+    found = rows.filter(chosen)
     row, others = found.row(0, named=True), f" ({found.height - 1:,} more like it)" * (found.height > 1)
     return f"{row['_file']}, row {row['_row']}: {text.format_map(row)}{others}."
 
 
 def _read_json(file: File) -> pl.DataFrame:
     if re.match(rb"\s*\[", file.utf8):
-        return located(file, pl.read_json(file.utf8, infer_schema_length=None))
+        try:
+            return located(file, pl.read_json(file.utf8, infer_schema_length=None))
+        except pl.exceptions.ComputeError:
+            decoded(file)  # Names the row, unless Python takes what JSON does not.
+            reject(read_lines(file), pl.col("line").str.contains(r"\b(NaN|Infinity)\b"), "JSON has null for NaN")
+            raise
     try:
         return located(file, pl.read_ndjson(file.utf8, infer_schema_length=None))
     except pl.exceptions.ComputeError:
@@ -130,12 +136,14 @@ def _read_json(file: File) -> pl.DataFrame:
 def _read_delimited(file: File, skip: int, header: Sequence[str], separator: str, *, headed: bool) -> pl.DataFrame:
     """Polars fills short rows and mends stray quotation marks without a word, so every row is checked first."""
     if skip:
-        note(f"{file.name}: the {skip} lines above the table are passed over.")
+        note(f"{file.name}: the text above row {skip + 1} is passed over.")
     text, skip, mark, width = file.utf8, skip + headed, re.escape(separator), len(header)
     start = sum(map(len, islice(io.BytesIO(text), skip)))
     # A tab and a line break in one quoted field are two rows of an unquoted file, run together.
     quoted = r'"(?:[^"\t]|"")*"|"(?:[^"\n]|"")*"' if separator == "\t" else QUOTED
-    fault, quote = _first_fault(text, start, rf'{quoted}|[^"{mark}\n]*', mark, width), True
+    marks = text.translate(None, bytes(set(range(256)) - {*b'"\n', ord(separator)}))
+    is_plain = not marks.replace((separator * (width - 1) + "\n").encode(), b"")
+    fault, quote = None if is_plain else _first_fault(text, start, rf'{quoted}|[^"{mark}\n]*', mark, width), True
     if fault is not None:
         if escaped := re.search(rf'(?<![^{mark}\n])"[^"\t\n]*\\"'.encode(), text):
             row = text.count(b"\n", 0, escaped.start()) + 1
@@ -161,9 +169,10 @@ def _read_delimited(file: File, skip: int, header: Sequence[str], separator: str
         schema=dict.fromkeys(names, pl.String),
         truncate_ragged_lines=True,
         missing_columns="insert",
+        extra_columns="ignore",
         raise_if_empty=False,
     )
-    filled = pl.any_horizontal(pl.exclude(ORIGIN).str.strip_chars(" \t`") != "")
+    filled = pl.any_horizontal(pl.exclude(ORIGIN).str.contains(r"[^ \t`]"))
     return located(file, rows, first=skip + 1).filter(filled)
 
 

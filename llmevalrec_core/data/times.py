@@ -80,9 +80,9 @@ def _parse(text: pl.Series, pattern: str, zone: str) -> pl.Series:
 
 
 def _from_epoch(counts: pl.Series, zone: str) -> pl.Series:
-    """Seconds, or milli-, micro- or nanoseconds: whichever gives a time from 1974 to 2100. At most one does."""
+    """Seconds, or milli-, micro- or nanoseconds: whichever gives a time from 1980 to 2100. At most one does."""
     readings = [pl.lit(counts) * scale for scale in (1e6, 1e3, 1, 1e-3)]
-    micros = pl.coalesce(pl.when(own.is_between(1.26e14, 4.1e15)).then(own.round()) for own in readings)
+    micros = pl.coalesce(pl.when(own.is_between(3.16e14, 4.1e15)).then(own.round()) for own in readings)
     return pl.select(micros.cast(pl.Int64).cast(pl.Datetime("us", "UTC")).dt.convert_time_zone(zone)).to_series()
 
 

@@ -43,12 +43,32 @@ def test_quotes_and_accents_in_titles_survive(read, content):
         (MIND.replace("nail", "nail" * 600), "row 2: a title of over 2,000"),
         (MIND.replace(" nail", "\tnail"), "row 2: more fields than 8"),
         ('article_id,title\n1,Fine\n2,"Enough" it says\n', "row 3: a stray quotation mark"),
+        ('article_id,title\n1,"A \\"yes\\" vote"\n', "row 2: a backslash escapes"),
+        (MIND.replace(" nail", "\nnail"), "row 2: 4 of 8 fields"),
         ("article_id,title\n1,\n", "every title is empty"),
     ],
 )
 def test_bad_articles_are_refused(read, content, cause):
     with pytest.raises(InputError, match=cause):
         read(content)
+
+
+@pytest.mark.parametrize(
+    "entities", ["Oslo;Café Nord", '["Oslo", "Caf\\u00e9 Nord"]', '[{"Label": "Oslo"}, {"Label": "Caf\\u00e9 Nord"}]']
+)
+def test_a_header_says_what_each_column_holds(read, entities):
+    header = "title\tarticle_id\tsubtitle\tabstract\tcategory\tpublished\tentities\n"
+
+    (article,) = read(f"{header}Rain\tN1\tNo\tYes\tNULL\t0000-00-00\t{entities}\n").rows()
+
+    assert article == ("N1", "Rain", "Yes", "", "", ["Oslo", "Café Nord"], None)
+
+
+def test_an_open_quotation_mark_joins_no_rows(read):
+    assert read('article_id\ttitle\n1\t"Never again\n2\tA nail of 5"\n')["title"].to_list() == [
+        '"Never again',
+        'A nail of 5"',
+    ]
 
 
 def test_minds_own_entities_are_kept(real_data):

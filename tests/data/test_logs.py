@@ -1,15 +1,20 @@
 import gzip
+import io
 from datetime import UTC, datetime, timedelta
+from decimal import Decimal
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 import pytest
 from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
+from llmevalrec_core.arrays import Groups
 from llmevalrec_core.data.export import mind_files
 from llmevalrec_core.data.histories import with_histories
 from llmevalrec_core.data.logs import read_log
+from llmevalrec_core.data.rows import noting
 from llmevalrec_core.data.sample import as_items
 from llmevalrec_core.data.tables import clicks_of
 from llmevalrec_core.errors import InputError
@@ -36,6 +41,10 @@ def read(content, name="log.csv", **layout):
 
 def times(first, second):
     return CLEAN.replace("2024-04-13 21:30:00", first).replace("2024-04-14 09:05:00", second)
+
+
+def listed(history, clicks="a"):
+    return f'impression_id,user_id,time,candidates,clicks,history\n1,u,2024-04-13,a b,{clicks},"{history}"\n'
 
 
 def test_a_row_per_item_becomes_a_row_per_impression():
@@ -73,6 +82,9 @@ def test_a_row_per_item_becomes_a_row_per_impression():
         times("4/13/24 9:30 PM", "4/14/24 9:05 AM"),
         times("13.04.2024 21:30:00", "14 Apr 2024 09:05"),
         times("1713043800", "1713085500000"),
+        times("202404132130", "20240414090500"),
+        CLEAN.replace("\n", ",\n"),
+        CLEAN.replace(",12,", ",12.000000000,"),
     ],
 )
 def test_a_file_as_people_save_it_reads_like_the_clean_one(saved):
@@ -93,6 +105,55 @@ def test_a_mind_file_as_people_save_it_reads_like_the_clean_one(saved):
 
     assert clean.select("history", "clicked").rows() == [(["N1", "N2"], [True, False]), ([], [False, True])]
     assert read(saved).equals(clean)
+
+
+@pytest.mark.parametrize(
+    "history", ["1 2", "1,2", "1|2", "[1, 2]", "[1 2]", "('1', '2')", "{1,2}", '[""1"",""2""]', "[1.0, nan, 2.0]"]
+)
+def test_a_list_as_other_tools_print_it(history):
+    assert read(listed(history))["history"].to_list() == [["1", "2"]]
+
+
+def test_a_column_that_is_mapped_to_another_is_not_read_under_its_own_name():
+    log = read(listed("a").replace("history", "shown"), columns={"candidates": "shown", "pool": "candidates"})
+
+    assert log.select("candidates", "pool").rows() == [(["a"], ["a", "b"])]
+
+
+def test_a_warehouses_types():
+    row = {"impression_id": Decimal("7.000"), "user_id": {"$oid": "5f"}, "time": 915148800000, "candidates": [1.0, 2.0]}
+    pl.DataFrame([row]).write_parquet("log")
+
+    log = read_log("log", Layout()).select("impression_id", "user_id", "time", "candidates")
+
+    assert log.row(0) == ("7", "5f", datetime(1999, 1, 1, tzinfo=UTC), ["1", "2"])
+
+
+def test_what_is_dropped_or_reinterpreted_is_noted():
+    saved = "April\n" + times("13/04/2024 21:30", "14/04/2024 09:05").replace("position", "slot").replace(
+        ",12,", ",12.0,"
+    )
+
+    with noting() as notes:
+        read(saved)
+
+    assert notes == [
+        "log.csv: the text above row 2 is passed over.",
+        "log.csv: these columns are not used: slot.",
+        "log.csv, row 3: article_id 12.0 is read as a whole number (1 more like it).",
+        "log.csv, row 3: time 13/04/2024 21:30 is read day first (3 more like it).",
+    ]
+
+
+def test_a_partitions_column_is_read_from_its_folder_and_a_delta_table_is_refused():
+    Path("table/user_id=u1").mkdir(parents=True)
+    Path("table/user_id=u1/part").write_text(CLEAN.replace("user_id,", "").replace("u1,", ""))
+    assert read_log("table", Layout()).equals(read(CLEAN))
+
+    Path("table/_delta_log").mkdir()
+    Path("table/_delta_log/0.json").write_text("{}")
+    with pytest.raises(InputError, match="Delta"):
+        read_log("table", Layout())
 
 
 def test_mind_without_labels():
@@ -119,6 +180,19 @@ def test_mind_without_labels():
         (MIND.replace("\tN3-1 N4-0", ""), "row 1: .* with tabs between all its fields"),
         (MIND.replace("N4-0", "N4-0 " * 1000), "row 1: .* over 1,000 candidates"),
         ("", "empty"),
+        (CLEAN.replace("8,u1", "8,\\N"), "row 4: user_id is empty, or a word such as NULL"),
+        (CLEAN.replace("8,u1", "8,Anonymous"), "row 4: .* stands for many people"),
+        (CLEAN.replace(",13,", ",9007199254740994.0,"), "row 3: .* lost digits"),
+        (CLEAN.replace(",13,0,2", ",13,0"), "row 3: 5 of 6 fields"),
+        (CLEAN.replace(",13,0,2", ",13,0,1"), "row 2: .* Number each slot"),
+        (times("240413213000", "240414090500"), "row 2: .* is not a time"),
+        (listed("[1, 2, ..., 9]"), "row 2: history is cut short"),
+        (listed("array([1, 2])"), "row 2: history is no plain list"),
+        (listed("[b'1']"), "row 2: history is no plain list"),
+        (listed("1", clicks="0 1"), "row 2: .* lists article ids, not a 0 or 1"),
+        (listed("a").replace("history", "shown"), "row 2: shown stands beside `candidates`"),
+        ('[{"impression_id": 1},\n{"impression_id": 2},]', "row 2: not JSON"),
+        (b"PK\x03\x04", "is an archive"),
     ],
 )
 def test_bad_input_is_refused_with_its_file_row_and_cause(content, cause):
@@ -168,6 +242,13 @@ def test_a_later_ebnerd_history_file_leaves_earlier_impressions_as_they_were():
     assert histories([1, 6, 2, 7, 3]) == [(["1"], [False, True]), (["1", "6", "2"], [True, False])]
 
 
+def formats(table):
+    table.write_parquet(parquet := io.BytesIO())
+    spaced = table.with_columns(pl.selectors.list().cast(pl.List(pl.String)).list.join(" "))
+    texts = [spaced.write_csv(separator=mark) for mark in ",;\t"]
+    return [*texts, table.write_ndjson(), table.write_json(), gzip.compress(parquet.getvalue())]
+
+
 ids = st.text("abcN0123456789_é", min_size=1, max_size=6).filter(lambda text: text.lower() not in ("na", "nan"))
 impressions = st.fixed_dictionaries(
     {
@@ -202,10 +283,29 @@ def test_any_log_survives_every_format(sample, rows):
     clicks = [[a for a, hit in zip(*pair, strict=True) if hit] for pair in log["candidates", "clicked"].rows()]
     whole = log.drop("clicked").with_columns(clicks=pl.Series(clicks, dtype=pl.List(pl.String)))
 
-    saved = [items.write_csv(), items.write_ndjson(), whole.write_ndjson(), whole.write_json()]
-
-    for content in [*saved, mind_files(sample.site.articles, log)["behaviors.tsv"]]:
+    for content in [*formats(items), *formats(whole), mind_files(sample.site.articles, log)["behaviors.tsv"]]:
         assert read(content).select(log.columns).equals(log)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_any_log_with_pools_survives_every_format(seed):
+    rng = np.random.default_rng(seed)
+    pools = Groups(rng.integers(3, 9, size=6))
+    shown = (pools.place == 1) | ((rng.random(len(pools.place)) < 0.5) & (pools.place > 0))
+    drawn = {"clicked": rng.random(len(shown)) < 0.3, "position": pools.place * 2, "propensity": rng.random(len(shown))}
+    items = pl.DataFrame({"impression_id": pools.owner.astype(str), "article_id": pools.place.astype(str), **drawn})
+    items = items.with_columns(
+        pl.when(pl.Series(shown)).then(pl.col(*drawn)), shown=shown, user_id=pl.lit("u"), time=1713043800
+    )
+    lists = {"candidates": "article_id", "clicked": "clicked", "positions": "position", "propensities": "propensity"}
+    whole = items.group_by("impression_id", "user_id", "time", maintain_order=True).agg(
+        **{name: pl.col(item).filter("shown") for name, item in lists.items()},
+        clicks=pl.col("article_id").filter("clicked"),
+        pool="article_id",
+    )
+
+    for content in [*formats(items), *formats(whole.drop("clicked"))]:
+        assert read(content).select(*lists, "pool").rows() == whole.select(*lists, "pool").rows()
 
 
 @pytest.mark.parametrize(

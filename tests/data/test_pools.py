@@ -123,6 +123,12 @@ def test_an_id_that_both_logs_use_means_the_simulated_impression():
     assert (read.real["pool"].to_list(), read.slates["pool"].to_list()) == ([None], [["a", "b", "c"]])
 
 
+@pytest.mark.parametrize("padded", [{"candidates": ["a", "c", "0"]}, {"history": [0, 0, "b"]}])
+def test_padding_is_no_article(padded):
+    with pytest.raises(InputError, match=r"impression 1: .* looks like padding"):
+        dataset(impression(**padded))
+
+
 def test_prediction_rows_that_are_of_no_use_are_counted():
     read = dataset(impression(pool=["a", "c", "d"]), SCORES + "9,a,1\n9,b,1\n")
 

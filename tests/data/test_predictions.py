@@ -1,7 +1,12 @@
+import json
+import re
+
 import numpy as np
 import polars as pl
 import pytest
 
+from llmevalrec_core.data.export import mind_files
+from llmevalrec_core.data.logs import read_clicks
 from llmevalrec_core.data.predictions import read_predictions
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.settings.inputs import Layout
@@ -42,6 +47,8 @@ def test_the_real_log_may_be_covered_in_part(scores):
         ("1 [2,1]\n2 [1,2,3]\n", "row 2: 3 ranks for the 2 candidates"),
         ("1 [2,1]\n1 [1,2]\n", "row 2: impression id 1 is repeated"),
         ("1 [0,1]\n2 [1,0]\n", "row 1: the brackets hold no ranks"),
+        ("1 [0.9,2.5]\n2 [1,2]\n", "row 1: the brackets hold no ranks"),
+        ("1 [2,1]\n2 [502,501]\n", "row 2: the brackets hold no ranks"),
         ("1 [nan,1]\n2 [1,2]\n", "row 1: a rank is not a number"),
         ("impression_id,article_id,score\n1,a,NaN\n", "row 2: score is empty, or not a finite"),
         ("impression_id,article_id,score\n1,a,1\n1,a,2\n", "row 3: a second score"),
@@ -51,3 +58,28 @@ def test_the_real_log_may_be_covered_in_part(scores):
 def test_bad_predictions_are_refused(scores, content, cause):
     with pytest.raises(InputError, match=cause):
         scores(content)
+
+
+def test_newsreclib_can_read_the_export_and_its_scores_find_their_articles(sample, tmp_path):
+    files = {name: data.decode() for name, data in mind_files(sample.site.articles, sample.log).items()}
+    news = {row[0]: row for row in (line.split("\t") for line in files["dev/news.tsv"].splitlines())}
+    vectors = {line.split("\t")[0] for line in files["dev/entity_embedding.vec"].splitlines()}
+    entities = {entity["WikidataId"] for row in news.values() for entity in json.loads(row[6])}
+    assert entities
+    assert entities <= vectors
+    scored = {}
+    for _, user, _, history, shown in (line.split("\t") for line in files["dev/behaviors.tsv"].splitlines()):
+        assert re.fullmatch(r"U[1-9]\d{0,17}( N[1-9]\d{0,17}){1,50}", f"{user} {history}")
+        articles = [item.split("-")[0] for item in shown.split()]
+        scored.setdefault(user, {}).update({article: len(news[article][3]) for article in articles})
+    (tmp_path / "scores.json").write_text(json.dumps(scored))
+    (tmp_path / "dev.tsv").write_text(files["dev/behaviors.tsv"])
+    file, dev = (
+        read_predictions(str(tmp_path / "scores.json"), Layout()),
+        read_clicks(str(tmp_path / "dev.tsv"), Layout()),
+    )
+
+    own = sample.log.join(dev, on="impression_id", how="semi", maintain_order="left")
+    titles = own["candidates"].explode().replace_strict(*sample.site.articles["article_id", "title"])
+    assert file.scores(own, whole=True).tolist() == titles.str.len_chars().to_list()
+    assert file.scores(dev, whole=True).sum() == titles.str.len_chars().sum()

@@ -43,6 +43,24 @@ def test_tool_blocks_in_anthropics_layout_are_no_empty_turns(tmp_path):
     assert [turn.content for turn in read.messages] == ["Hi", "Hello"]
 
 
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"system": "You recommend films. Be brief.", "messages": HELLO},
+        {"conversations": [{"from": "human", "value": "Hi"}, {"from": "gpt", "value": "Hello"}]},
+        {"contents": [{"role": "user", "parts": [{"text": "Hi"}]}, {"role": "model", "parts": [{"text": "Hello"}]}]},
+        {"messages": [HELLO[0], {"role": "assistant", "content": None, "refusal": "Hello"}]},
+        {"messages": [HELLO[0], {"role": "assistant", "content": "<think>Greet.</think> Hello"}]},
+        {"messages": [HELLO[0], {"role": "assistant", "content": None, "tool_calls": [{}]}, HELLO[1]]},
+    ],
+)
+def test_a_dialogue_as_an_sdk_logs_it(tmp_path, entry):
+    (read,) = read_dialogues(write_lines(tmp_path / "d.jsonl", [entry]))
+
+    assert read.system == "system"
+    assert [{"role": turn.role, "content": turn.content} for turn in read.messages] == HELLO
+
+
 def test_what_converse_writes_is_read_back_unchanged(tmp_path):
     written = dialogue("a", "b", "c\u2028d", "e", earlier=2, targets=["x"], persuasiveness=0)
     (tmp_path / "d.jsonl").write_text(written.model_dump_json(exclude_defaults=True), encoding="utf-8-sig")
