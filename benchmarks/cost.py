@@ -1,9 +1,10 @@
-"""What does a week cost? `simulate --batch` against the literal protocol, on EB-NeRD and MIND.
+"""What does a week cost? `simulate --agent claude` at its defaults against the literal protocol, on EB-NeRD and MIND.
 
-The literal protocol makes a live call for each impression, with the last 50 titles, and its reply ranks every id.
-Our figure is what a real run is billed by the stand-in, profiles and trial calls included. The steps between are
-priced from their requests in the same way. Claude's tokenizer is not public, so all tokens are the stand-in's count.
-Needs LLMEVALREC_DATA.
+A thousand of the log's impressions are the real log, and the others are simulated. The literal protocol makes a live
+call for each impression, with the last 50 titles, and its reply ranks every id. Ours is what the stand-in bills a real
+run. Claude's tokenizer is not public, so all tokens are the stand-in's count. Needs LLMEVALREC_DATA.
+
+The stand-in's grades go by categories alone. `benchmarks.sampling` has the widths of intervals under better ones.
 """
 
 import argparse
@@ -11,20 +12,22 @@ import json
 import os
 import shutil
 import tempfile
-from contextlib import ExitStack
 from pathlib import Path
 
+import numpy as np
 import polars as pl
 
-from llmevalrec_core.data.tables import DAY
+from llmevalrec_core import api
+from llmevalrec_core.data.articles import read_articles
+from llmevalrec_core.data.logs import read_clicks
+from llmevalrec_core.data.tables import among
 from llmevalrec_core.llm.prices import cost_of
 from llmevalrec_core.prompts import headlines, load_prompt
+from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.llm import LLMSettings
-from llmevalrec_core.settings.simulate import SimulateSettings
-from llmevalrec_core.simulation.dataset import read_dataset
-from tests.support.api import schema_of, tokens
-from tests.support.replies import prompt_of, slates_of, system_of, tagged
-from tests.support.servers import OFFLINE, prefect_server
+from llmevalrec_core.simulation.hidden import draw_labels
+from tests.support.api import billed_tokens
+from tests.support.servers import OFFLINE
 from tests.support.standin import StandIn
 
 DATA_SETS = {
@@ -32,85 +35,62 @@ DATA_SETS = {
     "MIND": ("mind/news.tsv", "mind/behaviors.tsv"),
 }
 LITERAL_FORMAT = "Reply with a JSON list of all the ids, from the likeliest click to the least likely."
-LIVE = LLMSettings()
+LABELS = 1000
+RANKERS = ["random", "similarity", "category", "recency", "exposure"]
+RUNS = {
+    "default": {},
+    "batch": {"batch": True},
+    "all": {"grade": "all", "max_cost": 100},
+}
 
 
-def dollars(prompt_tokens, output_tokens):
-    model = LIVE.models.reader
-    return prompt_tokens * cost_of(LIVE, model, 1, 0) + output_tokens * cost_of(LIVE, model, 0, 1)
-
-
-def listing_ids(dataset, calls, titles):
-    """The cost of a call for each row, with the articles' own ids in the prompt and the reply, and no profile."""
-    read, shown = (
-        headlines(dataset.articles, ids) for ids in (calls["history"].list.tail(titles), calls["candidates"])
-    )
-    prompts, replies = 0, 0
-    for history, lines, ids in zip(read, shown, calls["candidates"].to_list(), strict=True):
+def literal_cost(articles, log):
+    settings, prompts, replies = LLMSettings(), 0, 0
+    model = settings.models.reader
+    read, shown = (headlines(articles, ids) for ids in (log["history"].list.tail(50), log["candidates"]))
+    for history, lines, ids in zip(read, shown, log["candidates"].to_list(), strict=True):
         slate = "\n".join(f"{article} {line}" for article, line in zip(ids, lines, strict=True))
         prompt = load_prompt("reader").format(profile="", history="\n".join(filter(None, history)), slates=slate)
-        prompts += len(tokens(f"{LITERAL_FORMAT}\n{prompt}"))
-        replies += len(tokens(json.dumps(ids)))
-    return dollars(prompts, replies)
+        prompts += billed_tokens(f"{LITERAL_FORMAT}\n{prompt}", model)
+        replies += billed_tokens(json.dumps(ids), model)
+    return prompts * cost_of(settings, model, 1, 0) + replies * cost_of(settings, model, 0, 1)
 
 
-def billed(standin, wanted):
-    used = [usage for request, usage in zip(standin.requests, standin.usages, strict=True) if wanted(request)]
-    return dollars(*(sum(usage[kind] for usage in used) for kind in ("input_tokens", "output_tokens")))
+def as_file(log):
+    clicks = pl.col("candidates").list.gather(pl.col("clicked").list.eval(pl.element().arg_true()))
+    return log.select("impression_id", "user_id", "time", "history", "candidates", clicks=clicks)
 
 
-def framing(standin):
-    """The cost of what our reader's calls hold besides: longer instructions, the reply's schema and the profile."""
-    requests = list(filter(slates_of, standin.requests))
-    extras = ([system_of(own), json.dumps(schema_of(own)), *tagged("profile", prompt_of(own))[0]] for own in requests)
-    return dollars(sum(len(tokens("\n".join(extra))) - len(tokens(LITERAL_FORMAT)) for extra in extras), 0)
+def run(news, real, simulated, store, **options):
+    """The dollars, and the mean width of the comparisons' intervals. No earlier run's reply is used."""
+    shutil.rmtree(store / "replies", ignore_errors=True)
+    logs = {"clicks": as_file(real), "impressions": as_file(simulated)}
+    summary = api.simulate(news=news, **logs, ranker=RANKERS, agent="claude", store=store, **options).summary
+    widths = [row["high"] - row["low"] for row in summary["comparisons"]]
+    return {"usd": round(summary["llm"]["cost_usd"], 3), "width": round(float(np.mean(widths)), 4)}
 
 
-def steps(settings):
-    """Dollars after each change, from the literal protocol to ours."""
-    from flows.simulate import simulate
-
-    with StandIn() as standin:
-        os.environ["ANTHROPIC_BASE_URL"] = standin.url
-        summary = simulate(settings).model_dump()
-    dataset = read_dataset(settings, 0)
-    visits = dataset.slates.group_by("user_id", DAY).agg(pl.col("history").first(), pl.col("candidates").explode())
-    return {
-        "The literal protocol": listing_ids(dataset, dataset.slates, 50),
-        "25 titles of history": listing_ids(dataset, dataset.slates, 25),
-        "A reader's day in one call": listing_ids(dataset, visits, 25),
-        "Each article once a call": listing_ids(dataset, visits.with_columns(pl.col("candidates").list.unique()), 25),
-        "Short labels, compact replies": billed(standin, slates_of) - framing(standin),
-        "Schema, instructions, profile": billed(standin, slates_of),
-        "Calls that write the profiles": billed(standin, bool),
-        "Message Batches": summary["llm"]["cost_usd"],
-    }
-
-
-def show(name, costs):
-    print(f"{name:<32}{'Dollars':>9}{'Saving':>9}")
-    for (title, cost), before in zip(costs.items(), [None, *costs.values()], strict=False):
-        print(f"  {title:<30}{cost:9.3f}" + (f"{before / cost:8.2f}x" if before else ""))
-    literal, *_, ours = costs.values()
-    return {"literal_usd": round(literal, 3), "ours_usd": round(ours, 3), "ratio": round(literal / ours, 2)}
+def measure(news, clicks, store):
+    articles, log = read_articles(str(news), Layout()), read_clicks(str(clicks), Layout())
+    real = draw_labels(log, LABELS, 0)
+    simulated = log.filter(~among(log, real))
+    figures = {name: run(news, real, simulated, store, **options) for name, options in RUNS.items()}
+    figures["a tenth of the impressions"] = run(news, real, simulated.gather_every(10), store)
+    literal = literal_cost(articles, log)
+    return {"literal_usd": round(literal, 3), **figures, "ratio": round(literal / figures["default"]["usd"], 1)}
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--embeddings", help="A store's embeddings folder, to save embedding the articles.")
-    options, data = parser.parse_args(), Path(os.environ["LLMEVALREC_DATA"])
-    os.environ.update(OFFLINE, PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL="CRITICAL")
-    figures = {}
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        if "PREFECT_API_URL" not in os.environ:
-            os.environ["PREFECT_API_URL"] = stack.enter_context(prefect_server(folder / "prefect"))
+    options, data, figures = parser.parse_args(), Path(os.environ["LLMEVALREC_DATA"]), {}
+    with tempfile.TemporaryDirectory() as folder, StandIn() as standin:
+        os.environ.update(OFFLINE, ANTHROPIC_BASE_URL=standin.url)
         if options.embeddings:
-            shutil.copytree(options.embeddings, folder / "store/embeddings")
-        for name, (news, log) in DATA_SETS.items():
-            paths = {"news": data / news, "impressions": data / log, "out": folder / "out", "store": folder / "store"}
-            given = {key: str(path) for key, path in paths.items()}
-            figures[name] = show(name, steps(SimulateSettings(**given, ranker=["random"], agent="claude", batch=True)))
+            shutil.copytree(options.embeddings, f"{folder}/embeddings")
+        for name, (news, clicks) in DATA_SETS.items():
+            figures[name] = measure(data / news, data / clicks, Path(folder))
+            print(name, figures[name], flush=True)
     print(json.dumps({**figures, "ratio": figures["EB-NeRD"]["ratio"]}))
 
 

@@ -1,6 +1,6 @@
 """Do Claude's grades, through our own prompts, predict real clicks?
 
-It calls the API that the environment names, about 700 times. Needs LLMEVALREC_DATA. `ratio` is our click AUC over
+It calls the API that the environment names, about 450 times. Needs LLMEVALREC_DATA. `ratio` is our click AUC over
 that of the reference grades in mind/model_scores.csv, on the same impressions.
 """
 
@@ -16,7 +16,6 @@ from benchmarks.signals import stats_of
 from llmevalrec_core.agents.spec import AgentSpec, make_agent, make_profiler
 from llmevalrec_core.arrays import flat
 from llmevalrec_core.data.slates import Slates
-from llmevalrec_core.data.tables import DAY
 from llmevalrec_core.evaluation.metrics import Clicks, Ranking
 from llmevalrec_core.llm.model import Claude
 from llmevalrec_core.settings.readers import ReaderSettings
@@ -39,20 +38,13 @@ def graded(log, stats, store):
     slates = Slates(log, stats.catalogue)
     grades = make_agent(AgentSpec.of_agent(SETTINGS), stats, model).signals(slates)["grade"]
     claude.close()
-    usage = claude.budget.usage(model.asked)
+    usage = model.asked
     return {
         "impressions": len(slates),
         "asked": usage.questions,
         "failed": usage.failed,
         "auc": click_auc(slates, grades),
     }
-
-
-def busy_days(log, count):
-    """The first few readers' days that have several impressions, and so share a call."""
-    log = log.with_columns(day=DAY)
-    days = log.group_by("user_id", "day", maintain_order=True).len().filter(pl.col("len") > 1).head(count)
-    return log.join(days, on=["user_id", "day"], how="semi").drop("day")
 
 
 def main():
@@ -69,7 +61,11 @@ def main():
     figures = {
         "MIND": graded(first, stats, store),
         "MIND, long slates": graded(long, stats, store),
-        "EB-NeRD, shared calls": graded(busy_days(ebnerd, 30), stats_of(ebnerd, ebnerd_catalogue), store),
+        "EB-NeRD": graded(
+            ebnerd.unique("user_id", keep="first", maintain_order=True).head(120),
+            stats_of(ebnerd, ebnerd_catalogue),
+            store,
+        ),
     }
     slates = Slates(first, mind_catalogue)
     scores = slates.candidates.join(reference, on=["impression_id", "article_id"], maintain_order="left")["score"]

@@ -60,6 +60,8 @@ def our_run(folder, users, days):
         days=days,
         ranker=["random", "similarity"],
         agent="claude",
+        grade="all",
+        profiler="claude",
         in_flight=IN_FLIGHT,
     )
     return lambda: simulate(settings)

@@ -31,8 +31,8 @@ def add_options(parser: argparse.ArgumentParser, model: type[Settings]) -> None:
         if name == "config":  # Every command has this option. A command that declares it is told the file's path.
             continue
         kind, options = get_origin(field.annotation), dict[str, Any](metavar=_metavar(field))
-        if field.annotation is bool:
-            options = {"action": argparse.BooleanOptionalAction if field.default else "store_true"}
+        if field.annotation in (bool, bool | None):
+            options = {"action": "store_true" if field.default is False else argparse.BooleanOptionalAction}
         elif kind in (list, dict):
             options |= {"action": "extend", "nargs": "+"}
         default = "" if field.is_required() or not field.default else f" Default: {field.default}."

@@ -22,7 +22,7 @@ class AgentSpec(Settings):
 
     @classmethod
     def of_profiler(cls, settings: ReaderSettings) -> Self:
-        if settings.profiled_by != "claude":
+        if settings.profiler != "claude":
             return cls(kind="embedded")
         return cls(kind="claude", model=settings.models.profiler, prompts=(load_prompt("profiler"),))
 

@@ -39,7 +39,16 @@ class Outcomes:
         return self.measure_ranking(Ranking(self.slates, scores))
 
     def measure_ranking(self, ranking: Ranking) -> Measured:
-        return Measured(self.expected.metrics(ranking), self.clicks.metrics(ranking), ranking.standing())
+        expected = self.expected.metrics(ranking)
+        if "weight" in self.log:  # Claude graded a sample, which stands for the rest: see grading.py.
+            further = self.log["weight"].fill_nan(1).to_numpy()[:, None] - 1
+            expected = expected + further * (expected - self._embedded.metrics(ranking))
+        return Measured(expected, self.clicks.metrics(ranking), ranking.standing())
+
+    @cached_property
+    def _embedded(self) -> ExpectedClicks:
+        probabilities = self.log.select(pl.coalesce("embedded", "probability")).to_series()
+        return ExpectedClicks.of(self.slates, flat(probabilities).to_numpy())
 
 
 @dataclass(frozen=True)

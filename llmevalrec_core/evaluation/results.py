@@ -157,6 +157,26 @@ class ScoreSummary(RankerSummary[dict[str, Figure], Comparison]):
         return f"With nothing to compare it to, {name} has an AUC of {wording.three_places(auc.value)}{whose}."
 
 
+class Graded(Section):
+    graded: int
+    of: int
+
+
+class Grading(Section):
+    """How many impressions of each log Claude graded, and whether that was worth it."""
+
+    real: Graded
+    simulated: Graded
+    share: float
+    """Of Claude's difference from the embedded agent, the part that was applied."""
+    rest_usd: float
+    """What grading the rest would cost, without a batch."""
+    narrowing: float
+    """The share by which grading the rest would narrow an interval."""
+    gain: Figure
+    """Claude's click AUC less the embedded agent's, on real clicks of users that neither was fitted on."""
+
+
 class Run(Section):
     """What was simulated, by which agent, and at what cost."""
 
@@ -166,6 +186,7 @@ class Run(Section):
     notes: list[str] = []
     agent: str
     prompt: str | None = None
+    grading: Grading | None = None
     llm: Usage
 
 

@@ -39,6 +39,6 @@ def trust_notes(trust: Trust) -> list[str]:
 
 def _position_bias(signals: pl.DataFrame) -> float:
     """How many grades more the first candidate of a prompt gets than the last. Other agents see no order."""
-    if "place" not in signals or signals.is_empty():
+    if "place" not in signals or signals["place"].count() < 2:
         return 0.0
     return float(np.nan_to_num(signals.select(-pl.cov("grade", "place") / pl.var("place")).item()))

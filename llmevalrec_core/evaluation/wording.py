@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from llmevalrec_core.evaluation.results import Comparison
+    from llmevalrec_core.evaluation.results import Comparison, Grading
 
 METRIC_NAMES = {
     "auc": "AUC",
@@ -92,3 +92,25 @@ def _in_short(rows: Sequence[Comparison]) -> str:
         if verdict == "withheld"
         else f"{who} {'is' if is_one else 'are'} {verdict}"
     )
+
+
+def grading_notes(grading: Grading) -> list[str]:
+    real, simulated, gain = grading.real, grading.simulated, grading.gain
+    notes = [
+        f"Claude graded {simulated.graded:,} of {simulated.of:,} simulated impressions and {real.graded:,} of "
+        f"{real.of:,} real ones."
+    ]
+    if grading.rest_usd:
+        notes[0] += (
+            f" The embedded agent read the rest. Grading them too would cost about ${grading.rest_usd:,.2f}, and "
+            f"narrow the intervals by about {grading.narrowing:.0%}."
+        )
+    if gain.value is not None and gain.low is not None and gain.high is not None:
+        how = (
+            "better than" if gain.low > 0 else "worse than" if gain.high < 0 else "no better, as far as they show, than"
+        )
+        notes.append(
+            f"Claude predicts the real clicks {how} the free embedded agent: {gain.value:+.3f} in AUC "
+            f"({gain.low:+.3f} to {gain.high:+.3f})."
+        )
+    return notes

@@ -4,14 +4,13 @@ Users are split by a hash of their id alone. No seed, window or earlier search m
 ever sees a user that a winner is tested on.
 """
 
-from dataclasses import replace
 from datetime import datetime, timedelta
 
 import numpy as np
 import polars as pl
 
 from llmevalrec_core.data.histories import with_histories
-from llmevalrec_core.data.tables import IMPRESSION, LOG_ORDER, clicks_of
+from llmevalrec_core.data.tables import LOG_ORDER, clicks_of
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.evaluation.estimates import MIN_REAL_USERS
 from llmevalrec_core.randomness import bucket, keys, mix
@@ -28,17 +27,11 @@ def is_searched(log: pl.DataFrame) -> pl.Series:
     return pl.Series(bucket(log["user_id"], 2, "search") == 0)
 
 
-def without_seen(dataset: Dataset, seen_until: datetime) -> Dataset:
-    """The dataset without the labels that searches up to that time may have seen, even as history."""
-    real = dataset.real.join(_seen(dataset.real, seen_until), on=IMPRESSION, how="anti", maintain_order="left")
-    # `validate` judges the agent on the labels that are in the live stream alone.
-    hidden = dataset.live.join(dataset.real, on=IMPRESSION, how="anti")
-    slates = dataset.slates.join(_seen(hidden, seen_until), on=IMPRESSION, how="anti", maintain_order="left")
-    if slates.is_empty() and hidden.height:
-        raise InputError("The search for this prompt may have seen every hidden label. Use --prompt built-in.")
-    count = dataset.real.height - real.height + dataset.slates.height - slates.height
-    note = f"{count:,} real impressions are left out, as the search for the prompt may have seen their labels."
-    return replace(dataset, real=real, slates=slates, notes=[*dataset.notes, note]) if count else dataset
+def was_seen(log: pl.DataFrame, seen_until: datetime | None) -> pl.Series:
+    """The impressions whose labels searches up to that time may have seen, even as history."""
+    if seen_until is None:
+        return pl.repeat(False, log.height, eager=True)
+    return is_searched(log) & (log["time"].dt.convert_time_zone("UTC") <= seen_until + SLACK)
 
 
 def search_dataset(articles: pl.DataFrame, real: pl.DataFrame, settings: CaseSettings) -> Dataset:
@@ -70,7 +63,3 @@ def _spread_over_users(log: pl.DataFrame, settings: SearchSettings) -> pl.DataFr
     """Everyone's newest impression comes before anyone's second newest."""
     recency = pl.int_range(pl.len()).reverse().over("user_id")
     return log.sort(recency, pl.Series(mix("deal", settings.seed, keys(log["user_id"])))).head(settings.sample)
-
-
-def _seen(log: pl.DataFrame, seen_until: datetime) -> pl.DataFrame:
-    return log.filter(is_searched(log), pl.col("time").dt.convert_time_zone("UTC") <= seen_until + SLACK)

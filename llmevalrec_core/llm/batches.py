@@ -6,6 +6,7 @@ import threading
 import time
 import uuid
 from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from concurrent.futures import CancelledError
 from dataclasses import asdict, dataclass, field
 from functools import partial
 from itertools import count
@@ -33,9 +34,6 @@ KEPT_SECONDS = 29 * 86_400
 PASSING_ERRORS = ("api_error", "overloaded_error", "rate_limit_error", "timeout_error")
 
 
-_picking_up = threading.Lock()
-
-
 @dataclass
 class Record:
     models: dict[str, str]
@@ -50,7 +48,8 @@ class Record:
 
 
 class Batches:
-    def __init__(self, store: str, settings: LLMSettings, budget: Budget) -> None:
+    def __init__(self, store: str, settings: LLMSettings, budget: Budget, stopped: threading.Event) -> None:
+        self._stopped = stopped
         self._store, self._cache, self._budget = open_store(store), ReplyCache(store), budget
         self._settings = settings.model_copy(update={"batch": True})
 
@@ -58,11 +57,10 @@ class Batches:
         """Puts replies in the cache. Requests that errored, expired or were beyond the money are left unanswered."""
         self._connected(partial(self._answer, requests))
 
-    def pick_up(self, keys: Collection[str]) -> None:
-        """For a live run: puts in the cache what ended batches hold of these requests. It waits for none."""
-        with _picking_up:
-            if records := self._holding(keys):
-                self._connected(partial(self._pick_up, records))
+    def pick_up(self, keys: Collection[str], say: Callable[[str], object]) -> None:
+        """For a live run: caches what an earlier run's batches hold of these requests, since they are billed."""
+        if records := self._holding(keys):
+            self._connected(partial(self._pick_up, records, say))
 
     def _connected[R](self, work: Callable[[], Awaitable[R]]) -> R:
         async def run() -> R:
@@ -73,9 +71,12 @@ class Batches:
         with start_blocking_portal() as portal:
             return portal.call(run)
 
-    async def _pick_up(self, records: Sequence[Record]) -> None:
+    async def _pick_up(self, records: Sequence[Record], say: Callable[[str], object]) -> None:
         for record in records:
-            if await _retrying(partial(self._is_placed, record)) and await self._has_ended(record):
+            if await _retrying(partial(self._is_placed, record)):
+                if not await self._has_ended(record):
+                    say(f"Waiting for the batch {record.batch}. To go on sooner, cancel it in Claude's Console.")
+                await self._wait_for(record)
                 await self._keep(record, payer="")
 
     async def _answer(self, requests: Sequence[Request]) -> None:
@@ -150,10 +151,14 @@ class Batches:
                 return batch
         return None
 
-    async def _collect(self, record: Record) -> list[Reply]:
+    async def _wait_for(self, record: Record) -> None:
         pause = 0.1
         while not await self._has_ended(record):
-            await asyncio.sleep(pause := min(pause * 1.5, 60))
+            if await asyncio.to_thread(self._stopped.wait, pause := min(pause * 1.5, 60)):
+                raise CancelledError("The run has ended.")
+
+    async def _collect(self, record: Record) -> list[Reply]:
+        await self._wait_for(record)
         replies, problems = await self._keep(record, self._budget.payer)
         self._budget.pay(replies)
         if problems:
@@ -187,7 +192,7 @@ class Batches:
         return replies, problems
 
     def _entry(self, request: Request) -> Any:
-        return {"custom_id": request.key, "params": request.params(self._settings.provider)}
+        return {"custom_id": request.key, "params": request.params(self._settings)}
 
     def _holding(self, keys: Collection[str]) -> list[Record]:
         return [record for record in self._records() if not record.models.keys().isdisjoint(keys)]

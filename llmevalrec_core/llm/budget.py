@@ -3,11 +3,15 @@
 import uuid
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from llmevalrec_core.errors import ModelError
 from llmevalrec_core.llm.replies import Reply
 from llmevalrec_core.llm.usage import Usage
+
+
+class OutOfMoney(ModelError):
+    pass
 
 
 @dataclass
@@ -22,8 +26,7 @@ class Budget:
     paid: Usage = field(default_factory=Usage)
     _held: float = 0.0
     _lost: float = 0.0
-    _answered: set[str] = field(default_factory=set)
-    """The requests whose good reply this run paid for, or plans to."""
+    _planned: set[str] = field(default_factory=set)
 
     @property
     def left(self) -> float:
@@ -45,22 +48,14 @@ class Budget:
         """For a call whose reply never came. It may have been billed all the same."""
         self._lost += dollars
 
-    def note_answer(self, reply: Reply) -> None:
-        if reply.payer == self.payer:
-            self._answered.add(reply.request)
-
     def plan(self, calls: Mapping[str, Usage]) -> None:
         """Counts what a dry run would have asked, each request once."""
-        self.paid = sum((usage for request, usage in calls.items() if request not in self._answered), self.paid)
-        self._answered.update(calls)
+        self.paid = sum((usage for request, usage in calls.items() if request not in self._planned), self.paid)
+        self._planned.update(calls)
 
-    def usage(self, asked: Usage) -> Usage:
-        """The whole account, given the count of the run's questions."""
-        return replace(asked, cached=max(asked.questions - asked.failed - len(self._answered), 0)) + self.paid
-
-    def exhausted(self) -> ModelError:
+    def exhausted(self) -> OutOfMoney:
         lost = f" Up to ${self._lost:.4f} more went on calls whose replies were lost." if self._lost else ""
-        return ModelError(
+        return OutOfMoney(
             f"Stopped at ${self.spent_before + self.paid.cost_usd:.4f}: the next call could pass --max-cost "
             f"{self.limit:g}.{lost} Every reply so far is kept, and the same command goes on from here. "
             "--dry-run says what is left to pay."

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import cache
 from ssl import SSLContext
 
+import aiohttp
 import anthropic
 import httpx2
 
@@ -15,6 +16,9 @@ from llmevalrec_core.errors import ModelError
 type Client = anthropic.AsyncAnthropic | anthropic.AsyncAnthropicBedrock
 
 TRIES = 10
+BILLED_TRIES = 6
+"""Fewer, where each may be paid for."""
+NEVER_SENT = (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError)
 FIRST_PAUSE = 0.5
 LONGEST_PAUSE = 60.0
 SECRETS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "AWS_BEARER_TOKEN_BEDROCK", "AWS_SESSION_TOKEN")
@@ -34,16 +38,16 @@ def connect(provider: str) -> Client:
         raise _stop(error) from None
 
 
-def timeout_for(max_tokens: int) -> httpx2.Timeout:
-    return httpx2.Timeout(60 + max_tokens / 20, connect=10)
+def timeout_for(max_tokens: int, given: float | None) -> httpx2.Timeout:
+    return httpx2.Timeout(given or 60 + max_tokens / 20, connect=10)
 
 
 def pause_after(error: Exception, tries: int) -> float:
     """Seconds to wait before another try. Raises if the fault will not pass, or has had its tries."""
     if not _may_pass(error):
         raise _stop(error) from None
-    if tries >= TRIES:
-        raise _stop(error, f" after {TRIES} tries") from None
+    if tries >= (BILLED_TRIES if may_be_billed(error) else TRIES):
+        raise _stop(error, f" after {tries} tries") from None
     asked = 0.0
     if isinstance(error, anthropic.APIStatusError):
         with suppress(ValueError):
@@ -58,8 +62,12 @@ def is_crowding(error: Exception) -> bool:
 
 def may_be_billed(error: Exception) -> bool:
     """Whether the request may have reached the model, although no reply came."""
-    never_sent = isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
-    return isinstance(error, anthropic.APIConnectionError | httpx2.TransportError) and not never_sent
+    if isinstance(error, anthropic.APIStatusError):
+        return error.status_code in (502, 504)  # A gateway gave up waiting.
+    cause: BaseException = error
+    while cause.__cause__ and not isinstance(cause, NEVER_SENT):
+        cause = cause.__cause__
+    return _may_pass(error) and not isinstance(cause, NEVER_SENT)
 
 
 def is_about_one_request(message: str) -> bool:
@@ -70,7 +78,7 @@ def is_about_one_request(message: str) -> bool:
 def _may_pass(error: Exception) -> bool:
     if not isinstance(error, anthropic.APIStatusError):
         return isinstance(error, anthropic.APIConnectionError | httpx2.TransportError)
-    is_final = error.response.headers.get("x-should-retry") == "false"
+    is_final = error.response.headers.get("x-should-retry") == "false" or "spend_limit" in (error.error_code or "")
     return not is_final and (error.status_code in (408, 409, 429) or error.status_code >= 500)
 
 

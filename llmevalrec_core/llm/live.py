@@ -155,7 +155,7 @@ class LiveCalls(ExitStack):
         return reply
 
     async def _reply_to(self, request: Request) -> Reply:
-        params, timeout = request.params(self._settings.provider), client.timeout_for(request.max_tokens)
+        params, timeout = request.params(self._settings), client.timeout_for(request.max_tokens, self._settings.timeout)
         try:
             # Building the SDK's objects would take a sixth of a call's CPU.
             response = await self._client.messages.with_raw_response.create(**params, timeout=timeout)

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import cache
+from math import ceil
 
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.settings.llm import LLMSettings
@@ -10,6 +11,15 @@ from llmevalrec_core.settings.llm import LLMSettings
 TIER = 100_000
 """Some models charge more for a prompt above a multiple of this many tokens."""
 BATCH_DISCOUNT = 0.5
+FINER_TOKENS = 1.35
+"""From version 4.7 on, the same text takes up to this many times the tokens."""
+BEDROCK_IDS = {
+    "claude-haiku-4-5": "claude-haiku-4-5-20251001-v1:0",
+    "claude-sonnet-4-5": "claude-sonnet-4-5-20250929-v1:0",
+    "claude-opus-4-5": "claude-opus-4-5-20251101-v1:0",
+    "claude-opus-4-6": "claude-opus-4-6-v1",
+}
+"""Later models go by their plain names."""
 
 
 @dataclass(frozen=True)
@@ -37,12 +47,15 @@ def check_price(settings: LLMSettings, model: str) -> None:
 
 def model_id(model: str, provider: str) -> str:
     """Bedrock takes an inference profile. A plain name stands for its global one."""
-    return f"global.anthropic.{model}" if provider == "bedrock" and model.startswith("claude-") else model
+    if provider != "bedrock" or not model.startswith("claude-"):
+        return model
+    return "global.anthropic." + BEDROCK_IDS.get(re.sub(r"-\d{8}$", "", model), model)
 
 
-def count_tokens(text: str) -> int:
+def count_tokens(text: str, model: str) -> int:
     """An estimate, as the tokenizer is not public: a token for up to five letters, three digits or one sign."""
-    return len(re.findall(r"[A-Za-z]{1,5}|\d{1,3}|[\u0370-\u052f]{1,2}|[^ ]", text))
+    count = len(re.findall(r"[A-Za-z]{1,5}|\d{1,3}|[\u0370-\u052f]{1,2}|[^ ]", text))
+    return count if re.search(r"claude-3|-4-[0-6](?!\d)", model) else ceil(count * FINER_TOKENS)
 
 
 @cache

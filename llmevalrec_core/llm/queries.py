@@ -1,5 +1,6 @@
 """A question on its way to an answer."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -53,14 +54,13 @@ class Query[T]:
         """Questions with the same request may still read its reply in their own ways."""
         if question is self.question or self.reply is None:
             return self.answer
-        return question.parse(from_json(self.reply.text))
+        return question.parse(_decoded(self.reply, question))
 
     def _fault_of(self, reply: Reply) -> str | None:
         if reply.stop_reason != "end_turn":
             return f"it ended with {reply.stop_reason}"
         try:
-            # Unlike json.loads, this refuses half a surrogate pair, which could be neither sent on nor stored.
-            decoded = from_json(reply.text)
+            decoded = _decoded(reply, self.question)
         except ValueError:
             return "it is not JSON"
         try:
@@ -69,6 +69,24 @@ class Query[T]:
             return " ".join(str(error).split())[:100] if isinstance(error, ValueError) else "it is of another shape"
         self.reply = reply
         return None
+
+
+def _decoded(reply: Reply, question: Question[Any]) -> Any:
+    text = re.sub(r"\A\s*```(?:json)?|```\s*\Z", "", reply.text)
+    # Unlike json.loads, this refuses half a surrogate pair, which could be neither sent on nor stored.
+    return _as_in_schema(from_json(text), question.schema)
+
+
+def _as_in_schema(value: Any, schema: dict[str, Any]) -> Any:
+    """The API does not promise the letter case of an enum's values."""
+    match value, schema:
+        case dict(), {"properties": inner}:
+            return {name: _as_in_schema(own, inner.get(name, {})) for name, own in value.items()}
+        case list(), {"items": inner}:
+            return [_as_in_schema(own, inner) for own in value]
+        case str(), {"enum": allowed}:
+            return next((own for own in allowed if str(own).casefold() == value.casefold()), value)
+    return value
 
 
 def look_up(queries: Iterable[Query[Any]], cache: ReplyCache) -> None:

@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from typing import Any, Self
 
 from llmevalrec_core.llm.prices import cost_of, count_tokens, model_id
@@ -12,8 +12,6 @@ from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.settings.llm import LLMSettings
 from llmevalrec_core.store.results import digest
 
-CACHEABLE = 1024
-"""Tokens under which no model caches a prefix."""
 THINKING_ROOM = 4000
 """Tokens added to `max_tokens` for a model that always thinks."""
 USUAL_THINKING = 300
@@ -57,11 +55,13 @@ class Request:
         """A repeat gets twice the room, in case the first reply was cut off."""
         return int(self.body["max_tokens"]) * (2 if self.is_repeat else 1)
 
-    def params(self, provider: str) -> dict[str, Any]:
-        params = self.body | {"model": model_id(self.model, provider), "max_tokens": self.max_tokens}
-        if self.shares_system and _is_cacheable(params.get("system", "")):
-            params["system"] = [{"type": "text", "text": params["system"], "cache_control": {"type": "ephemeral"}}]
-        return params
+    def params(self, settings: LLMSettings) -> dict[str, Any]:
+        """What is sent. It adds to `body` only what leaves the question the same."""
+        system: Any = self._system
+        if self.shares_system:  # The API ignores the mark on a prompt that is too short to cache.
+            system = [{"type": "text", "text": system, "cache_control": {"type": "ephemeral"}}]
+        model = settings.model_ids.get(self.model) or model_id(self.model, settings.provider)
+        return self.body | {"model": model, "max_tokens": self.max_tokens, "system": system}
 
     def most(self, settings: LLMSettings) -> float:
         """Dollars to hold back for the call: a token for every two bytes, and a reply that fills `max_tokens`."""
@@ -69,15 +69,31 @@ class Request:
 
     def planned(self, settings: LLMSettings, example: Any) -> Usage:
         """What the call is likely to use."""
-        prompt, output = count_tokens(self._text), count_tokens(json.dumps(example, ensure_ascii=False))
+        prompt, output = (
+            count_tokens(text, self.model) for text in (self._text, json.dumps(example, ensure_ascii=False))
+        )
         output += 0 if "thinking" in self.body else USUAL_THINKING
         cost = cost_of(settings, self.model, prompt, output)
         return Usage(calls=1, input_tokens=prompt, output_tokens=output, cost_usd=cost)
 
     @cached_property
+    def _system(self) -> str:
+        """Gateways and local servers may ignore the schema, so the prompt says it too."""
+        form = _outline(self.body["output_config"]["format"]["schema"])
+        return f"{self.body.get('system', '')}\n\nReply with JSON alone: {form}".lstrip()
+
+    @cached_property
     def _text(self) -> str:
         schema = json.dumps(self.body["output_config"]["format"]["schema"])
-        return "\n".join([self.body.get("system", ""), self.body["messages"][0]["content"], schema])
+        return "\n".join([self._system, self.body["messages"][0]["content"], schema])
+
+
+def _outline(schema: dict[str, Any]) -> str:
+    if "properties" in schema:
+        return "{" + ", ".join(f'"{name}": {_outline(own)}' for name, own in schema["properties"].items()) + "}"
+    if "items" in schema:
+        return f"[{_outline(schema['items'])}, ...]"
+    return " | ".join(map(json.dumps, schema["enum"])) if "enum" in schema else str(schema["type"])
 
 
 def _thinking_off(model: str) -> str | None:
@@ -85,8 +101,3 @@ def _thinking_off(model: str) -> str | None:
     if "sonnet-5-5" in model:
         return "between_tools"
     return "disabled" if re.search(r"haiku-5-5|-4-\d|(sonnet|opus)-5(?!-\d)", model) else None
-
-
-@cache
-def _is_cacheable(system: str) -> bool:
-    return count_tokens(system) >= CACHEABLE

@@ -18,7 +18,7 @@ SHARED = {"news", "clicks", "impressions", "users", "agent", "seed"}
 """The settings that nights must share to be one series, unless it is named."""
 INCIDENTAL = {
     *("store", "dask", "tasks_at_once", "shard_size", "batch", "dry_run", "max_cost", "prices", "in_flight"),
-    *("skip", "again", "marker", "settle"),
+    *("model_ids", "timeout", "skip", "again", "marker", "settle"),
 }
 """The settings that change no figure."""
 FORGIVEN_AFTER = 7

@@ -11,6 +11,7 @@ from llmevalrec_core.errors import RankerError
 from llmevalrec_core.evaluation.arms import ArmLog, summarize_arms
 from llmevalrec_core.evaluation.results import ABTestSummary, CostPlan
 from llmevalrec_core.evaluation.summary import describe_run
+from llmevalrec_core.pipeline.grading import claude_readers
 from llmevalrec_core.pipeline.inputs import checked_dataset, peopled
 from llmevalrec_core.pipeline.rankers import Objects, Offered, RankerSource, Server, logs_of
 from llmevalrec_core.pipeline.readers import Readers, Shard, Signals, joined, read_slates
@@ -37,6 +38,7 @@ class ArmDay:
 
 def abtest(run: Runner, settings: ABTestSettings, objects: Objects) -> ABTestResult | CostPlan:
     readers = Readers.prepare(run, peopled(run, checked_dataset(run, settings), settings), settings)
+    readers = claude_readers(run, readers, settings) if settings.agent == "claude" else readers
     arms: dict[str, ArmLog | RankerError] = {}
     for spec in settings.rankers:
         try:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import polars as pl
@@ -11,6 +11,7 @@ from llmevalrec_core.arrays import Floats
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import LOG_COLUMNS, NO_LABELS, among
 from llmevalrec_core.evaluation.counterfactual import measure_lift
+from llmevalrec_core.evaluation.grading import GradedPools
 from llmevalrec_core.evaluation.lift import Lift
 from llmevalrec_core.evaluation.pools import Pools
 from llmevalrec_core.evaluation.summary import Evaluation, unseen_only
@@ -48,7 +49,9 @@ class Lifts:
             simulated.log.filter(is_new).with_columns(NO_LABELS).select(*COLUMNS, "scored"),
         ]
         signals = pl.concat([real.signals, simulated.signals.filter(new)]) if new.any() else real.signals
-        pools, lifts = Pools(pl.concat(logs), catalogue, signals, seed), cls({}, [])
+        pools, lifts = Pools(pl.concat(logs), catalogue, signals.drop("grade", strict=False), seed), cls({}, [])
+        graded = GradedPools.of(pools, signals["grade"], simulation.grading.share) if simulation.grading else None
+        options: dict[str, Any] = {"slate_size": slate_size, "position_bias": settings.position_bias}
 
         def scores_of(name: str) -> Floats:
             own = np.r_[scores[name].real, scores[name].simulated[new]]
@@ -58,10 +61,10 @@ class Lifts:
             baseline, challenger = scores_of(pair.baseline), scores_of(pair.ranker)
             if np.isnan(np.delete(challenger, pools.shown)).all():
                 lifts.notes.append(f"{pair.ranker} has no lift in clicks, because it scores no unshown article.")
-            elif lift := measure_lift(
-                pools, baseline, challenger, slate_size=slate_size, position_bias=settings.position_bias
-            ):
-                lifts.found[pair.ranker] = lift
+            elif lift := measure_lift(pools, baseline, challenger, **options):
+                lifts.found[pair.ranker] = (
+                    graded.correct(lift, baseline, challenger, None, **options) if graded else lift
+                )
             else:
                 lifts.notes.append(f"{pair.ranker} and {pair.baseline} share no impression with a pool.")
         return lifts

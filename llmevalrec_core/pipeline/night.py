@@ -1,6 +1,5 @@
 """One night: `simulate`'s steps, with what it takes from the night before and leaves to the next."""
 
-from contextlib import nullcontext
 from copy import replace
 from dataclasses import dataclass
 from datetime import date
@@ -26,7 +25,6 @@ from llmevalrec_core.rankers.training import Scores
 from llmevalrec_core.settings.nights import NightSettings
 from llmevalrec_core.simulation.dataset import Dataset
 from llmevalrec_core.simulation.inspection import check_scoring
-from llmevalrec_core.store.leases import lease
 from llmevalrec_core.store.results import Ref
 
 
@@ -77,9 +75,7 @@ def run_night(run: Runner, settings: NightSettings, night: Night, memory: Ref[Me
 
 def simulate_night(run: Runner, settings: NightSettings, night: Night, memory: Ref[Memory] | None) -> Simulation:
     dataset = run(recall_nights(night.dataset, memory)) if memory else night.dataset
-    # Nights share profiles and real clicks. Those of two runs would each pay for them, so they take turns.
-    with lease(settings.store, "claude") if settings.claude_roles and not settings.dry_run else nullcontext():
-        return simulate_readers(run, dataset, settings)
+    return simulate_readers(run, dataset, settings)
 
 
 @step("Read the dumps of {day}")

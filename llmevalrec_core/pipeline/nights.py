@@ -114,14 +114,15 @@ class Nights:
                 while len(running) > (0 if is_in_turn else at_once - 1):
                     self._close(running.popleft().result())
                 if is_in_turn:
-                    self._close(self._play(night))
-                else:  # Embedded in order, for a vector's last digit depends on the batch that it is computed in.
+                    self._close(self._play(night, len(nights) - len(self.played)))
+                else:  # Embedded in order, so that no article is embedded twice.
                     self.run(embed_articles(night.dataset, self.settings.embedder))
                     running.append(pool.submit(copy_context().run, self._play, night))
             while running:
                 self._close(running.popleft().result())
 
     def plan(self, nights: Sequence[Night]) -> CostPlan:
+        self.run.nights_left = len(nights)
         for night in nights:
             simulate_night(self.run, self.settings, night, self._memory(night))
         return CostPlan(llm=self.run.settle())
@@ -143,10 +144,10 @@ class Nights:
             if record.owes_alerts:
                 self.series.save(replace(record, owes_alerts=False))
 
-    def _play(self, night: Night) -> NightResult:
+    def _play(self, night: Night, nights_left: int = 1) -> NightResult:
         """The nights of a run share its `max_cost`."""
         spent = sum(summary.llm.cost_usd for summary in list(self.played.values()))
-        with replace(self.run, prefix=f"{night.day}: ", spent_before=spent) as run:
+        with replace(self.run, prefix=f"{night.day}: ", spent_before=spent, nights_left=nights_left) as run:
             return run_night(run, self.settings, night, self._memory(night))
 
     def _close(self, finished: NightResult) -> None:

@@ -19,7 +19,6 @@ from llmevalrec_core.gues.outcome import Lineage, find_prompt, keep, summarize_s
 from llmevalrec_core.gues.results import SearchSummary
 from llmevalrec_core.gues.search import LocalWorkers
 from llmevalrec_core.gues.split import search_dataset
-from llmevalrec_core.llm.budget import Budget
 from llmevalrec_core.llm.model import CachedModel
 from llmevalrec_core.llm.questions import Model
 from llmevalrec_core.llm.usage import Usage
@@ -117,13 +116,11 @@ class MappedWorkers:
 
 def _plan(run: Runner, search: Search, start: str, settings: OptimizeSettings) -> Usage:
     """What the search has yet to pay for, found by a dry run of all of it."""
-    budget = Budget(settings.max_cost)
-    model = CachedModel(settings.store, run.llm.model_copy(update={"dry_run": True}), budget.payer)
+    model = CachedModel(settings.store, run.llm.model_copy(update={"dry_run": True}), run.claude.budget.payer)
     cases = search.cases(model)
     problem = DryRunProblem(search.problem(cases, model), lambda: len(model.planned))
     find_prompt(start, cases, LocalWorkers(problem, Optimizer(model, search.optimizer)), settings)
-    budget.plan(model.planned)
-    return budget.usage(model.asked)
+    return sum(model.planned.values(), model.asked)
 
 
 @step("Read the real clicks")

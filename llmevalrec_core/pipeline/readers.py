@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import date
 from math import ceil
 from typing import Any, Self
 
@@ -10,11 +10,10 @@ import polars as pl
 
 from llmevalrec_core.agents.calibration import Calibration
 from llmevalrec_core.agents.spec import AgentSpec, make_agent, make_profiler
-from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import DAY, among, has_pools
-from llmevalrec_core.gues.split import without_seen
-from llmevalrec_core.gues.versions import Prompts
+from llmevalrec_core.evaluation.results import Grading
+from llmevalrec_core.llm.questions import Model
 from llmevalrec_core.pipeline.inputs import EnvironmentRef, blank_articles, embed_articles
 from llmevalrec_core.pipeline.runner import Runner
 from llmevalrec_core.pipeline.steps import Context, step
@@ -51,7 +50,9 @@ class Shard:
 
     def __str__(self) -> str:
         days = " to ".join(dict.fromkeys(map(str, self.days[:1] + self.days[-1:])))
-        return f"{days or f'the {self.table} log'}, shard {self.number + 1} of {self.count}"
+        return (
+            f"{days or f'the {self.table}'}{' log' * (self.table == 'real')}, shard {self.number + 1} of {self.count}"
+        )
 
 
 def _user_numbers(source: Ref[Any], table: str) -> pl.Series:
@@ -87,44 +88,31 @@ class Agents:
     profiler: AgentSpec
     agent: AgentSpec
 
-    def signals(self, context: Context, log: pl.DataFrame, *, is_real: bool = False) -> tuple[Slates, pl.DataFrame]:
+    def signals(self, model: Model, log: pl.DataFrame, *, is_real: bool = False) -> tuple[Slates, pl.DataFrame]:
         environment = self.environment.value
         stats = environment.stale_stats if is_real else environment.simulated_stats
-        profiles = profiled(Slates(log, environment.catalogue), make_profiler(self.profiler, context.model))
+        profiles = profiled(Slates(log, environment.catalogue), make_profiler(self.profiler, model))
         slates = Slates(profiles, stats.catalogue)
-        return answered(slates, make_agent(self.agent, stats, context.model).signals(slates.pools))
+        return answered(slates, make_agent(self.agent, stats, model).signals(slates.pools))
 
 
 @dataclass(frozen=True)
 class Readers:
     agents: Agents
     real: Ref[Calibrated]
-    prompt: str | None
+    prompt: str | None = None
     """The name of the Claude agent's."""
 
     @classmethod
-    def prepare(cls, run: Runner, dataset: Ref[Dataset], settings: ReaderSettings, known: Sequence[date] = ()) -> Self:
-        """The slates of the `known` days depend on no simulated click, so they are asked about with the real log."""
-        prompt = Prompts(run.settings.store).chosen(settings.prompt) if settings.agent == "claude" else None
-        if prompt and prompt.seen_until:
-            dataset = run(set_aside_seen(dataset, prompt.seen_until))
-        if settings.claude_roles:  # Each role has about one question for a reader's day.
-            visits = [log.select("user_id", DAY).n_unique() for log in (dataset.value.real, dataset.value.slates)]
-            run.claude.failures.expected = settings.claude_roles * (visits[0] + settings.arms * visits[1])
-        first = Shard.split(dataset, "slates", settings.shard_size, known) if known and settings.claude_roles else []
-        profiler, real = AgentSpec.of_profiler(settings), Shard.split(dataset, "real", settings.shard_size)
-        # Claude's profiles need only the headlines, so they are asked for while those are embedded.
-        profiles = [profile_users(own, dataset, profiler) for own in [*real, *first] if profiler.kind == "claude"]
+    def prepare(cls, run: Runner, dataset: Ref[Dataset], settings: ReaderSettings) -> Self:
+        """Where Claude is the agent, the embedded one reads first. `grading.py` goes on from there."""
         embedding = embed_articles(dataset, settings.embedder)
-        if settings.dry_run:  # Stored embeddings can decide which replies are cached.
-            articles = run.find(embedding) or run(blank_articles(dataset))
-        else:
-            (articles,) = run.map([embedding.locally()], ahead=profiles)
-        agent = AgentSpec.of_agent(settings, prompt.text if prompt else None)
-        agents = Agents(EnvironmentRef(dataset, articles), profiler, agent)
-        ahead = [read_slates(own, agents) for own in first if run.asks_between_maps and agent.kind == "claude"]
-        signals = run.map([read_slates(own, agents) for own in real], ahead)
-        return cls(agents, run(calibrate(agents.environment, signals)), prompt.name if prompt else None)
+        # A dry run embeds nothing, but stored embeddings can decide which replies are cached.
+        articles = (run.find(embedding) or run(blank_articles(dataset))) if settings.dry_run else run(embedding)
+        first = ReaderSettings() if settings.agent == "claude" else settings
+        agents = Agents(EnvironmentRef(dataset, articles), AgentSpec.of_profiler(first), AgentSpec.of_agent(first))
+        signals = run.map([read_slates(shard, agents) for shard in Shard.split(dataset, "real", settings.shard_size)])
+        return cls(agents, run(calibrate(agents.environment, signals)))
 
     @property
     def environment(self) -> EnvironmentRef:
@@ -137,26 +125,12 @@ class Simulation:
     simulated: Ref[Signals]
     server: str | None = None
     """The ranker that made the slates."""
-
-
-@step("Set aside the clicks that the prompt search saw")
-def set_aside_seen(_: Context, dataset: Ref[Dataset], seen_until: datetime) -> Dataset:
-    return without_seen(dataset.value, seen_until)
-
-
-@step("Profile {shard}")
-def profile_users(context: Context, shard: Shard, dataset: Ref[Dataset], profiler: AgentSpec) -> pl.DataFrame:
-    slates = Slates(shard.log(), shared(_unembedded, dataset))
-    return make_profiler(profiler, context.model).interests(slates)
-
-
-def _unembedded(dataset: Ref[Dataset]) -> Catalogue:
-    return Catalogue(dataset.value.articles)
+    grading: Grading | None = None
 
 
 @step("Read {shard}")
 def read_slates(context: Context, shard: Shard, agents: Agents) -> Signals:
-    slates, signals = agents.signals(context, shard.log(), is_real=shard.table == "real")
+    slates, signals = agents.signals(context.model, shard.log(), is_real=shard.table == "real")
     return Signals(slates.log, signals)
 
 
@@ -182,7 +156,7 @@ def simulate_days(
         today = log.filter(DAY.eq(day))
         if logs and today["remembers"].any():
             today = remembering(today, simulated_clicks(*logs))
-        slates, signals = agents.signals(context, today)
+        slates, signals = agents.signals(context.model, today)
         logs.append(click(slates, signals, real.value.calibration, seed))
         kept.append(signals.select(wanted))
     return Signals(pl.concat(logs[len(earlier) :]), pl.concat(kept))
@@ -194,7 +168,7 @@ def simulate_real_log(_: Context, readers: Readers, seed: int) -> Signals:
     real, environment = readers.real.value, readers.environment.value
     log = real.log.with_columns(scored=True, remembers=False)
     slates, signals = only(Slates(log, environment.catalogue), real.signals, among(log, environment.dataset.slates))
-    return Signals(click(slates, signals, real.calibration, seed), signals.select("^(grade|place)$"))
+    return Signals(click(slates, signals, real.calibration, seed), pl.DataFrame())
 
 
 @step("Join the shards")

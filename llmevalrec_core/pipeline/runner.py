@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from llmevalrec_core.errors import RankerError
+from llmevalrec_core.llm.budget import OutOfMoney
 from llmevalrec_core.llm.failures import TooManyFailures
 from llmevalrec_core.llm.model import Claude
 from llmevalrec_core.llm.prices import check_price
@@ -38,6 +39,9 @@ class Runner:
     prefix: str = ""
     """Of the tasks' names."""
     spent_before: float = 0.0
+    nights_left: int = 1
+    """That share what is left of the money, this one included."""
+    is_out_of_money: bool = field(default=False, init=False)
     _asked: Usage = field(default_factory=Usage, init=False)
     _flawed: list[Call[Any]] = field(default_factory=list, init=False)
     """The calls in which a question failed."""
@@ -59,33 +63,31 @@ class Runner:
     def __call__[T](self, call: Call[T]) -> Ref[T]:
         return self.map([call.locally()])[0]
 
-    def map[T](self, calls: Sequence[Call[T]], ahead: Sequence[Call[Any]] = ()) -> list[Ref[T]]:
-        results = self.try_map(calls, ahead)
+    def map[T](self, calls: Sequence[Call[T]]) -> list[Ref[T]]:
+        results = self.try_map(calls)
         if errors := [own for own in results if isinstance(own, RankerError)]:
             raise errors[0]
         return [own for own in results if isinstance(own, Ref)]
 
-    def try_map[T](self, calls: Sequence[Call[T]], ahead: Sequence[Call[Any]] = ()) -> list[Ref[T] | RankerError]:
-        """Each call's result, or why its ranker failed. Those `ahead` run beside them, only to fill the reply cache."""
-        every = [*calls, *([] if self.llm.dry_run else ahead)]
-        jobs = {n: Job(n, call, self.results_store, self._context, self.prefix) for n, call in enumerate(every)}
-        results = {}
-        while jobs:
-            remote = [job for job in jobs.values() if not job.call.is_local]
-            outcomes = []
-            # A wrong key is to show before a long local step, not after it.
-            for outcome in self.map_jobs(remote if self.asks_between_maps and remote else list(jobs.values())):
-                outcomes.append(outcome)
-                if outcome.result:
-                    results[outcome.number], call = outcome.result, jobs.pop(outcome.number).call
-                    self._book(call, outcome if outcome.number < len(calls) else replace(outcome, asked=Usage()))
-            if self.claude.stopped.is_set():
-                raise CancelledError("The run has ended.")
-            if wanted := [query for outcome in outcomes for query in outcome.wanted]:
+    def map_within_budget[T](self, calls: Sequence[Call[T]]) -> list[Ref[T]]:
+        """For steps that can do without some answers: if the money runs out, they go on with those that they have."""
+        try:
+            return self.map(calls)
+        except OutOfMoney:
+            self.is_out_of_money = True
+            return self.map(calls)
+
+    def try_map[T](self, calls: Sequence[Call[T]]) -> list[Ref[T] | RankerError]:
+        """Each call's result, or why its ranker failed."""
+        jobs = [Job(number, call, self.results_store, self._context, self.prefix) for number, call in enumerate(calls)]
+        outcomes: dict[int, Outcome] = {}
+        while jobs := [job for job in jobs if job.number not in outcomes or outcomes[job.number].wanted]:
+            outcomes |= {outcome.number: outcome for outcome in self.map_jobs(jobs)}
+            if wanted := [query for outcome in outcomes.values() for query in outcome.wanted]:
                 if self.llm.batch:
                     self.say(f"Waiting for batches, with {sum(query.is_open for query in wanted):,} requests to go.")
                 self.claude.answer(wanted)
-        return [results[number] for number in range(len(calls))]
+        return [self._book(call, outcomes[number]) for number, call in enumerate(calls)]
 
     def find[T](self, call: Call[T]) -> Ref[T] | None:
         """Its result, if that is in the store already."""
@@ -94,7 +96,7 @@ class Runner:
     def settle(self) -> Usage:
         """The account so far. Raises if too many questions failed for there to be a verdict."""
         self.claude.failures.check_whole_run(self._asked)
-        return self.claude.budget.usage(self._asked)
+        return self._asked + self.claude.budget.paid
 
     @cached_property
     def llm(self) -> LLMSettings:
@@ -102,7 +104,7 @@ class Runner:
 
     @cached_property
     def claude(self) -> Claude:
-        return Claude(self.settings.store, self.llm, self.spent_before)
+        return Claude(self.settings.store, self.llm, self.spent_before, self.say)
 
     @property
     def results_store(self) -> str:
@@ -116,14 +118,21 @@ class Runner:
         """
         return self.llm.batch or bool(self.settings.dask)
 
-    @cached_property
+    @property
+    def allowance(self) -> float:
+        """The dollars to plan for."""
+        return (self.llm.max_cost - self.spent_before) / self.nights_left
+
+    @property
     def _context(self) -> Context:
-        model = self.claude.model(may_ask=not self.asks_between_maps)
+        model = replace(self.claude.model(may_ask=not self.asks_between_maps), is_out_of_money=self.is_out_of_money)
         return Context(self.settings.store, model, None if self.settings.dask else self.claude.stopped)
 
-    def _book(self, call: Call[Any], outcome: Outcome) -> None:
+    def _book(self, call: Call[Any], outcome: Outcome) -> Ref[Any] | RankerError:
+        if outcome.result is None:
+            raise CancelledError("The run has ended.")
         self._asked += outcome.asked
-        if outcome.planned:
-            self.claude.budget.plan(outcome.planned)
+        self.claude.budget.plan(outcome.planned)
         if outcome.asked.failed:
             self._flawed.append(call)
+        return outcome.result

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import polars as pl
 
 from llmevalrec_core.evaluation.results import CostPlan, SimulationSummary
+from llmevalrec_core.pipeline.grading import claude_readers, grade
 from llmevalrec_core.pipeline.inputs import checked_dataset, checked_hidden_dataset, peopled
 from llmevalrec_core.pipeline.rankers import Objects, Offered, RankerSource, Server, score_rankers, serve_slates
 from llmevalrec_core.pipeline.readers import (
@@ -64,17 +65,27 @@ def validate(run: Runner, settings: ValidateSettings) -> SimulationResult | Cost
 def simulate_readers(
     run: Runner, dataset: Ref[Dataset], settings: ComparisonSettings, served_by: RankerSource | None = None
 ) -> Simulation:
-    """The paper's Figure 1: readers are profiled and calibrated, and then click and remember day by day.
-
-    As a rule one map covers all days, so that no shard waits for another's day to end. Each day has a map of its own if
-    a ranker learns from everyone's clicks, or if its questions have to wait for the replies of the day before.
-    """
+    """The paper's Figure 1: readers are profiled and calibrated, and then click and remember day by day."""
+    readers = Readers.prepare(run, dataset, settings)
+    if settings.agent == "claude" and settings.grade == "all" and not dataset.value.is_logged:
+        return _simulate_days(run, claude_readers(run, readers, settings), settings, served_by)
     if dataset.value.clicks_are_traffic:
-        readers = Readers.prepare(run, dataset, settings)
-        return Simulation(readers, run(simulate_real_log(readers, settings.seed)))
-    days, remembers = dataset.value.days, dataset.value.remembers
-    readers = Readers.prepare(run, dataset, settings, known=[] if served_by else days[:1] if remembers else days)
-    is_daily = served_by or (remembers and settings.claude_roles and run.asks_between_maps)
+        simulation = Simulation(readers, run(simulate_real_log(readers, settings.seed)))
+    else:
+        simulation = _simulate_days(run, readers, settings, served_by)
+    return grade(run, simulation, settings) if settings.agent == "claude" else simulation
+
+
+def _simulate_days(
+    run: Runner, readers: Readers, settings: ComparisonSettings, served_by: RankerSource | None
+) -> Simulation:
+    """As a rule one map covers all days, so that no shard waits for another's day to end.
+
+    Each day has a map of its own if a ranker learns from everyone's clicks, or if its questions have to wait for a
+    batch with those of the day before.
+    """
+    asks_claude = "claude" in (readers.agents.profiler.kind, readers.agents.agent.kind)
+    days, is_daily = readers.environment.dataset.value.days, served_by or (asks_claude and run.asks_between_maps)
     environment, simulated = readers.environment, list[Ref[Signals]]()
     with Server(run, served_by, environment) if served_by else nullcontext() as server:
         for period in [[day] for day in days] if is_daily else [days]:

@@ -10,7 +10,7 @@ from typing import Any, Concatenate, Self
 
 import polars as pl
 
-from llmevalrec_core.errors import ModelError, RankerError
+from llmevalrec_core.errors import RankerError
 from llmevalrec_core.llm.model import CachedModel, NotCached
 from llmevalrec_core.llm.queries import Query
 from llmevalrec_core.llm.usage import Usage
@@ -86,7 +86,7 @@ class Job:
             return Outcome(self.number, "The run has ended.")
         if found := entry.find():
             ref, manifest = found
-            return Outcome(self.number, f"Found {ref.folder} in the store.", ref, Usage(**manifest.counts))
+            return Outcome(self.number, f"Found {ref.folder} in the store.", ref, Usage(**manifest.counts).replayed())
         model = replace(self._context.model)  # A job that is run again counts its questions anew.
         try:
             value = self.call.step.function(replace(self._context, model=model), **self.call.arguments)
@@ -98,11 +98,7 @@ class Job:
             return Outcome(self.number, "The run has ended.")
         except RankerError as error:
             return Outcome(self.number, f"Failed: {error}", error, model.asked, model.planned)
-        except ModelError:
-            if stopped:
-                stopped.set()
-            raise
-        ref = entry.keep(value, asdict(model.asked), lasting=not model.planned)
+        ref = entry.keep(value, asdict(model.asked), lasting=not (model.planned or model.unasked))
         return Outcome(self.number, self._note(value, ref, model.asked), ref, model.asked, model.planned)
 
     def _note(self, value: object, ref: Ref[Any], asked: Usage) -> str:

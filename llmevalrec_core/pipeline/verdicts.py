@@ -16,6 +16,7 @@ from llmevalrec_core.evaluation.pools import Pools
 from llmevalrec_core.evaluation.results import SimulationSummary
 from llmevalrec_core.evaluation.summary import Evaluation, Logs, Measurement, describe_run, unseen_only
 from llmevalrec_core.evaluation.validation import ValidationSummary, validated
+from llmevalrec_core.evaluation.wording import grading_notes
 from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.pipeline.lifts import Lifts
 from llmevalrec_core.pipeline.rankers import Scored
@@ -82,6 +83,8 @@ class Experiment:
         readers, server = self.simulation.readers, self.simulation.server
         dataset, agent = readers.environment.dataset.value, readers.agents.agent.kind
         run = describe_run(dataset, Usage(), self.note, server, agent=agent, prompt=readers.prompt)
+        if grading := self.simulation.grading:
+            run = replace(run, grading=grading, notes=[*run.notes, *grading_notes(grading)])
         summary = evaluation.summary(dataset.slates, replace(run, notes=[*run.notes, *lifts.notes]))
         daily, baseline = self.decision.daily_requests or dataset.daily_requests, self.scores[0][0]
         rows = [lift.comparison(name, baseline, daily) for name, lift in lifts.found.items()]

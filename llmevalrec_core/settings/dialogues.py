@@ -29,14 +29,14 @@ class JudgeSettings(DialogueRunSettings, DialogueInputs):
 
     baseline: str | None = None
     """The system that the others are compared with. By default, the first in the file."""
-    debate: bool = True
-    """Have four agents debate the overall score. With --no-debate, a dialogue takes one call."""
-    debate_rounds: int = Field(3, ge=1, le=3)
-    """The most rounds of a debate. Each takes four calls."""
+    debate: bool | None = None
+    """Have four agents debate the overall score, in up to 13 calls. Otherwise a dialogue takes one call."""
+    debate_rounds: int | None = Field(None, ge=1, le=3)
+    """The most rounds of a debate (3). Each takes four calls. Giving it turns the debate on."""
 
     @property
     def rounds(self) -> int:
-        return self.debate_rounds if self.debate else 0
+        return 0 if self.debate is False else self.debate_rounds or (3 if self.debate else 0)
 
 
 class OpeningInputs(Settings):

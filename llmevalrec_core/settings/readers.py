@@ -17,11 +17,13 @@ class ReaderSettings(LLMSettings):
     """Who plays the readers. `embedded` needs no key; `similarity` and `random` are baselines."""
     prompt: str | None = None
     """Name of the Claude agent's prompt, as `llmevalrec prompts` lists it. By default the promoted one."""
-    profiler: ProfilerName | None = None
-    """Who writes the readers' profiles. By default Claude does when it is the agent."""
+    profiler: ProfilerName = "embedded"
+    """Who writes the readers' profiles. Claude's cost more, and have predicted clicks no better."""
+    grade: Literal["sample", "all"] = "sample"
+    """Whether Claude grades a sample that fits --max-cost, and so corrects the embedded agent, or every impression."""
     embedder: str = DEFAULT_EMBEDDER
     """Sentence embedding model: one that fastembed lists, or a Hugging Face name with onnx/model.onnx."""
-    shard_size: int = Field(250, ge=1)
+    shard_size: int = Field(default=250, ge=1)
     """Users in a task, on the busiest day. Results do not depend on it."""
 
     @model_validator(mode="after")
@@ -31,12 +33,8 @@ class ReaderSettings(LLMSettings):
         return self
 
     @property
-    def profiled_by(self) -> ProfilerName:
-        return self.profiler or ("claude" if self.agent == "claude" else "embedded")
-
-    @property
     def claude_roles(self) -> int:
-        return [self.profiled_by, self.agent].count("claude")
+        return [self.profiler, self.agent].count("claude")
 
     @property
     def arms(self) -> int:

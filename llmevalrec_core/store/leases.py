@@ -26,7 +26,9 @@ type Check = Callable[[], None]
 
 
 @contextmanager
-def lease(address: str, name: str, on_wait: Callable[[], object] = lambda: None) -> Iterator[Check]:
+def lease(
+    address: str, name: str, on_wait: Callable[[], object] = lambda: None, pause: Callable[[float], None] = time.sleep
+) -> Iterator[Check]:
     """Waits for the lease, calling `on_wait` once if it has to, and holds it until the block ends.
 
     The holder calls what this yields before it writes. That raises if the lease has gone to another run.
@@ -36,7 +38,7 @@ def lease(address: str, name: str, on_wait: Callable[[], object] = lambda: None)
     if not (turn := _take(store, folder, seconds)):
         on_wait()
         while not (turn := _take(store, folder, seconds)):
-            time.sleep(POLL)
+            pause(POLL)
     done = threading.Event()
     keeper = threading.Thread(target=_keep, args=(store, turn, seconds, done), daemon=True)
     keeper.start()

@@ -52,12 +52,13 @@ def signals_of(*impressions, titles=None):
     return agent.signals(Slates(log, Catalogue(articles))), model
 
 
-def test_a_readers_day_is_one_call_with_each_article_once_and_the_history_of_its_start():
-    signals, model = signals_of(("ann", 1, [20], [1, 2, 3]), ("ann", 1, [20, 2], [3, 4]), ("ann", 2, [20, 2], [3, 5]))
+def test_a_slates_prompt_holds_nothing_of_the_readers_later_slates():
+    signals, model = signals_of(("ann", 1, [20], [1, 2, 3]), ("ann", 1, [20, 2], [3, 4]))
 
-    assert signals["grade"].to_list() == [1, 2, 3, 3, 4, 3, 5]
-    assert list(map(len, model.shown)) == [4, 2]
-    assert tagged("history", model.questions[0].prompt) == [["[news] Story 20"]]
+    assert signals["grade"].to_list() == [1, 2, 3, 3, 4]
+    assert model.questions[0].prompt == signals_of(("ann", 1, [20], [1, 2, 3]))[1].questions[0].prompt
+    assert tagged("history", model.questions[1].prompt) == [["[news] Story 20", "[news] Story 2"]]
+    assert model.questions[0].schema == model.questions[1].schema
 
 
 @pytest.mark.parametrize(("size", "calls"), [(1, [1]), (100, [100]), (101, [51, 50]), (300, [100] * 3)])
@@ -93,12 +94,11 @@ def test_a_hostile_headline_stays_one_headline_and_no_id_is_sent():
 @pytest.mark.parametrize(
     "grades",
     [
-        '{"a": [1, 1, 1, 1, 1]}',
-        '{"a": [1, 1, 1, 1], "b": [1, 1]}',
-        '{"a": [1, 1, 1, 1, 1], "b": [1, 1]}',
-        '{"a": [1, 1, 1, 1, 1], "c": [1]}',
-        '{"a": [1, 1, 1, 1, 1], "b": [1], "c": []}',
-        *(f'{{"a": [1, 1, 1, 1, 1], "b": [{grade}]}}' for grade in ("10", "-1", "0.5", "true", "null", '"1"')),
+        "[[1, 1, 1, 1, 1]]",
+        "[[1, 1, 1, 1], [1, 1]]",
+        "[[1, 1, 1, 1, 1], [1, 1]]",
+        "[[1, 1, 1, 1, 1], [1], []]",
+        *(f"[[1, 1, 1, 1, 1], [{grade}]]" for grade in ("10", "-1", "0.5", "true", "null", '"1"')),
     ],
 )
 def test_a_reply_that_misses_invents_or_misgrades_a_candidate_is_bad(grades):
@@ -130,16 +130,15 @@ def heard(size, text):
 
 @seeded
 @given(grade_lists, st.data())
-def test_a_whole_reply_gives_its_grades_in_any_key_order_and_a_cut_one_gives_none(grades, data):
-    groups = data.draw(st.permutations(list(graded([grades])["grades"].items())))
-    text = json.dumps({"grades": dict(groups)}, indent=data.draw(st.none() | st.just(2)))
+def test_a_whole_reply_gives_its_grades_and_a_cut_one_gives_none(grades, data):
+    text = json.dumps(graded([grades]), indent=data.draw(st.none() | st.just(2)))
 
     assert heard(len(grades), text).answer == grades
     assert heard(len(grades), text[: data.draw(st.integers(0, len(text) - 1))]).answer is None
 
 
 @seeded
-@given(st.text() | anything.map(json.dumps) | anything.map(lambda group: json.dumps({"grades": {"a": group}})))
+@given(st.text() | anything.map(json.dumps) | anything.map(lambda group: json.dumps({"grades": [group]})))
 def test_any_reply_is_a_fault_or_a_grade_for_each_candidate(text):
     query = heard(2, text)
 

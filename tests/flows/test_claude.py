@@ -8,22 +8,20 @@ import sys
 import time
 import zlib
 from pathlib import Path
-from types import SimpleNamespace
 
-import numpy as np
 import polars as pl
 import pytest
 
 from llmevalrec_core import api
 from llmevalrec_core.errors import ModelError
 from tests.support.replies import plausible_reply, prompt_of
-from tests.support.servers import OFFLINE
+from tests.support.servers import OFFLINE, SHORT_LEASES
 
 pytestmark = pytest.mark.usefixtures("prefect_api", "site")
 
 RUN = "simulate --json --agent claude --news news.csv --clicks clicks.csv --ranker similarity"
 LOGGED = f"{RUN} --impressions impressions.csv"
-RANDOM = f"{RUN} --users 60 --days 3 --slate-size 6 --shard-size 20"
+RANDOM = f"{RUN} --users 60 --days 3 --slate-size 6 --shard-size 20 --grade all --profiler claude"
 
 
 def result(summary, out="results"):
@@ -48,7 +46,7 @@ def test_a_dry_run_plans_the_run_and_a_batch_gives_the_same_for_half(cli, claude
     batched = cli(f"{LOGGED} --batch --store other --out batched").summary
     assert result(batched, "batched") == result(live)
     assert 0.5 < batched["llm"]["cost_usd"] / live["llm"]["cost_usd"] < 0.55
-    assert len(claude.batches) == 2
+    assert len(claude.batches) == 1
 
 
 def test_readers_remember_alike_in_any_shards_in_batches_and_in_a_notebook(cli, claude):
@@ -57,8 +55,9 @@ def test_readers_remember_alike_in_any_shards_in_batches_and_in_a_notebook(cli, 
 
     assert result(cli(f"{RANDOM} --shard-size 7 --out seven").summary, "seven") == result(summary)
     assert result(cli(f"{RANDOM} --batch --store other --out batched").summary, "batched") == result(summary)
-    assert len(claude.batches) <= 2 * 3
+    assert len(claude.batches) <= 2 * (1 + 3)
     options = {"agent": "claude", "ranker": ["similarity"], "users": 60, "days": 3, "slate_size": 6}
+    options |= {"grade": "all", "profiler": "claude"}
     local = api.simulate(news="news.csv", clicks="clicks.csv", **options).clicks
     assert local.rows() == pl.read_parquet("results/clicks.parquet", columns=local.columns).rows()
     assert len(claude.requests) == 2 * calls
@@ -88,50 +87,23 @@ def test_prose_or_a_wrong_key_ends_the_run_early_with_one_line_and_no_verdict(cl
     assert not Path("results").exists()
 
 
-@pytest.mark.parametrize("options", ["", "--batch"])
-def test_a_wrong_key_does_not_wait_for_the_embedding(cli, claude, monkeypatch, options):
-    def slowly(texts):
-        time.sleep(2)
-        return np.ones((len(texts), 4))
-
-    monkeypatch.setattr("llmevalrec_core.text.embeddings._load", lambda _: SimpleNamespace(embed=slowly))
-    monkeypatch.setattr("llmevalrec_core.text.embeddings.BATCH", 2)
-    monkeypatch.setenv("ANTHROPIC_API_KEY", "sk-ant-wrong")
-
-    outcome = cli(f"{LOGGED} {options}")
-
-    assert outcome.status == 1
-    assert "ANTHROPIC_API_KEY" in outcome.err.splitlines()[-1]
-    assert not Path(".llmevalrec/embeddings").exists()
-
-
-def test_an_embedder_that_fails_ends_the_run_and_the_profiles_are_kept(cli, claude, monkeypatch):
-    def fail_once_paid(_):
-        deadline = time.monotonic() + 20
-        while not claude.requests and time.monotonic() < deadline:
-            time.sleep(0.01)
-        raise ModelError("Cannot load the embedding model.")
-
-    with monkeypatch.context() as patch:
-        patch.setattr("llmevalrec_core.text.embeddings._load", fail_once_paid)
-        outcome = cli(LOGGED)
-
-    assert (outcome.status, outcome.err.count("\n")) == (1, 1)
-    assert "embedding model" in outcome.err
-    assert cli(LOGGED).summary["llm"]["calls"] < len(claude.requests) == len(set(map(json.dumps, claude.requests)))
-
-
-def test_a_failed_reply_leaves_its_impressions_out(cli, claude):
+def test_the_embedded_agent_stands_in_where_a_reply_failed(cli, claude):
     def refuse_the_first(request):
         refused.setdefault("request", request["messages"])
         return "No." if request["messages"] == refused["request"] else plausible_reply(request)
 
     refused, claude.respond = {}, refuse_the_first
-    summary = cli(f"{LOGGED.replace('--clicks clicks.csv', '')} --profiler embedded").summary
+    summary = cli(LOGGED.replace("--clicks clicks.csv", "")).summary
 
-    assert summary["llm"]["failed"] == 1
-    assert 0 < sum(summary["impressions"]["skipped"].values()) == 160 - summary["impressions"]["scored"]
-    assert pl.read_parquet("results/clicks.parquet")["impression_id"].n_unique() == summary["impressions"]["scored"]
+    assert (summary["llm"]["failed"], summary["impressions"]["scored"]) == (1, 160)
+    assert summary["grading"]["simulated"] == {"graded": 159, "of": 160}
+
+
+def test_in_a_closed_loop_a_failed_reply_leaves_its_impression_out(cli, claude):
+    claude.respond = lambda request: "No." if len(claude.requests) in (0, 1) else plausible_reply(request)
+    summary = cli(f"{RANDOM.replace('--clicks clicks.csv', '')} --days 1 --profiler embedded --in-flight 1").summary
+
+    assert summary["impressions"] == {"scored": 59, "skipped": {"the model failed": 1}}
 
 
 def test_a_notebook_gets_no_verdict_past_the_share_of_failures(claude):
@@ -154,7 +126,9 @@ def test_a_run_killed_at_random_points_gives_the_same_result_and_repeats_little(
     claude.latency, line = 0.1, f"{RANDOM} --in-flight 6"
 
     for point in sorted(random.sample(range(20, calls), 2)):
-        with subprocess.Popen([sys.executable, "-m", "flows.cli", *line.split()], stdout=subprocess.DEVNULL) as process:
+        with subprocess.Popen(
+            [sys.executable, "-c", SHORT_LEASES, *line.split()], stdout=subprocess.DEVNULL
+        ) as process:
             while len(claude.requests) < point and process.poll() is None:
                 time.sleep(0.01)
             process.kill()

@@ -13,7 +13,7 @@ from tests.support.replies import prompt_of
 
 pytestmark = pytest.mark.usefixtures("prefect_api")
 
-JUDGE = "judge --json --dialogues results/dialogues.jsonl --out judged"
+JUDGE = "judge --json --debate --dialogues results/dialogues.jsonl --out judged"
 
 
 @pytest.fixture(autouse=True)
@@ -88,7 +88,7 @@ def test_without_a_key_judge_says_so_and_a_dry_run_plans_for_the_worst(cli, clau
     write_lines(folder / "d.jsonl", [dialogue("Hi", "Hello").model_dump()])
     monkeypatch.delenv("ANTHROPIC_API_KEY")
 
-    real, dry = cli("judge --dialogues d.jsonl"), cli("judge --json --dialogues d.jsonl --dry-run")
+    real, dry = cli("judge --dialogues d.jsonl"), cli("judge --json --debate --dialogues d.jsonl --dry-run")
 
     assert real.status
     assert "ANTHROPIC_API_KEY" in real.err

@@ -90,15 +90,16 @@ def test_missing_days_are_all_listed_before_anything_is_spent(cli, claude):
     assert not claude.arrivals
 
 
-def test_the_nights_of_a_backfill_share_one_cap(cli, claude):
+def test_the_nights_of_a_backfill_share_one_cap(cli, claude, monkeypatch):
+    monkeypatch.setattr("llmevalrec_core.pipeline.grading.SMALLEST_SIZE", 10)
     line = f"{BACKFILL} {span(1, 2)} --agent claude --prices claude-haiku-5-5=1/5"
-    cap = round(0.9 * cli(f"{line} --dry-run").summary["llm"]["cost_usd"], 3)
+    cap = 0.8 * cli(f"{line} --dry-run").summary["llm"]["cost_usd"]
 
-    outcome = cli(f"{line} --max-cost {cap}")
+    days = cli(f"{line} --max-cost {cap}").summary["days"].values()
 
     billed = sum(usage["input_tokens"] + 5 * usage["output_tokens"] for usage in claude.usages) / 1e6
-    assert (outcome.status, published(1)["llm"]["cost_usd"] < billed <= cap) == (1, True)
-    assert f"Stopped at ${billed:.4f}: the next call could pass --max-cost {cap}." in outcome.err
+    assert 0.5 * cap < billed <= cap
+    assert all(0 < night["grading"]["simulated"]["graded"] < 80 for night in days)
 
 
 def test_a_bad_last_day_is_found_before_anything_is_spent(cli, claude):

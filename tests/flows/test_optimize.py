@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -41,10 +42,15 @@ def test_a_search_makes_the_calls_that_the_benchmark_counts_and_later_runs_use_i
     assert "<ins>Variant way1-2" in Path("results/report.html").read_text()
 
     claude.requests.clear()
+    shutil.rmtree(".llmevalrec/replies")
     simulated = cli(f"simulate {INPUTS} --impressions clicks.csv --ranker random").summary
 
     assert {variant_of(prompt_of(request)) for request in claude.requests} == {"way1-2"}
-    assert simulated["trust"]["impressions"] == (~is_searched(made_up_log(READERS)[1])).sum()
+    # Claude is not asked about what the search saw, and yet the rankers are judged on the whole real log.
+    log = made_up_log(READERS)[1]
+    assert simulated["grading"]["real"] == {"graded": (~is_searched(log)).sum(), "of": log.height}
+    assert simulated["grading"]["simulated"]["graded"] == (~is_searched(log)).sum()
+    assert simulated["trust"]["impressions"] == log.height
     (manifest,) = Path(".llmevalrec/runs").rglob("*simulate*")
     assert json.loads(manifest.read_text())["summary"]["prompt"] == summary["prompt"]["winner"]
 

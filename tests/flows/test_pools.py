@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import polars as pl
 import pytest
 
@@ -10,6 +11,7 @@ from llmevalrec_core.data.sample import as_items
 from llmevalrec_core.data.sample.daily import daily_files
 from llmevalrec_core.store import open_store
 from tests.support.dumps import DAYS
+from tests.support.replies import graded, slates_of
 
 BIAS = 0.5
 
@@ -137,3 +139,17 @@ def test_nights_add_up_the_lift(cli, widget, scores, has_pools):
     assert row["low"] < widget.lift(scores["better"], scores["production"], BIAS) < row["high"]
     assert row["real_days"] == 3
     assert night["basis"] == "corrected"
+
+
+def test_claude_grades_a_sample_of_the_pools_and_corrects_the_lift(claude, both, widget, monkeypatch):
+    liked = dict(zip(widget.site.articles["title"], widget.site._appeal, strict=True))
+    claude.respond = lambda request: graded(
+        [[int(np.clip(4.5 + 4 * liked[line.partition("] ")[2]], 0, 9)) for line in slates_of(request)[0]]]
+    )
+    monkeypatch.setattr("llmevalrec_core.pipeline.grading.FIRST_SIZE", 300)
+    summary = simulated("better", "worse", agent="claude").summary
+
+    assert len(claude.requests) == summary["grading"]["real"]["graded"] == 300
+    for name, row in lifts(summary).items():
+        assert 0 < abs(row["value"] - lifts(both.summary)[name]["value"]) < 0.1
+        assert row["verdict"] == lifts(both.summary)[name]["verdict"]

@@ -16,19 +16,11 @@ from llmevalrec_core.store import open_store
 from llmevalrec_core.store.results import MANIFEST
 from tests.support.dumps import DAYS, figures, flags, span
 from tests.support.outage import Relay
-from tests.support.servers import free_port
+from tests.support.servers import SHORT_LEASES, free_port
 
 pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("prefect_api", "dumps")]
 
 BACKFILL = f"backfill {flags()} {span(1, 2)}"
-SHORT_LEASES = """
-import signal, sys
-signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background has none.
-from flows.cli import main
-from llmevalrec_core.store import leases
-leases.SECONDS = 3
-sys.exit(main())
-"""
 
 
 def started(line, **options):
@@ -106,7 +98,7 @@ def dask_cluster(folder):
 
 def test_dask_gives_the_same_result_within_the_limits_although_a_worker_is_killed(cli, claude, bucket, tmp_path):
     pytest.importorskip("prefect_dask")
-    line = f"{BACKFILL} --agent claude --shard-size 10 --in-flight 12"
+    line = f"{BACKFILL} --agent claude --grade all --shard-size 10 --in-flight 12"
     alone = cli(line).summary
     claude.requests.clear()
     claude.latency, claude.most_in_flight = 0.05, 0
@@ -119,8 +111,8 @@ def test_dask_gives_the_same_result_within_the_limits_although_a_worker_is_kille
 
     with ThreadPoolExecutor() as pool, dask_cluster(tmp_path / "elsewhere") as (address, workers):
         line += f" --dask {address} --store {bucket}"
-        capped = cli(f"{line} --max-cost {cap}")
-        assert (capped.status, "--max-cost" in capped.err) == (1, True)
+        capped = cli(f"{line} --max-cost {cap} --series capped --out capped").summary
+        assert 0 < capped["llm"]["cost_usd"] <= cap
         assert 0 < len(claude.requests) < paid(alone) / 2
 
         killing = pool.submit(kill_at, paid(alone) * 0.6, workers[0])

@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from tests.support.dumps import DAYS, flags, span
+from tests.support.replies import slates_of
 
 pytestmark = pytest.mark.usefixtures("prefect_api")
 
@@ -33,10 +34,10 @@ def test_its_prompts_and_runs_are_listed(cli):
     assert runs[1]["cost_usd"] > 0
 
 
-def test_its_nights_run_again_on_its_replies(cli, claude):
-    days = cli(f"backfill {CLAUDE} {span(0, 2)} --again").summary["days"]
+def test_its_nights_run_again_on_its_prompt_and_its_profiles(cli, claude):
+    days = cli(f"backfill {CLAUDE} {span(0, 2)} --again --profiler claude").summary["days"]
 
-    assert not claude.requests
+    assert all(map(slates_of, claude.requests))  # Grades are asked for in another form now.
     assert all(night["llm"]["cached"] > 0 and night["prompt"] != "built-in" for night in days.values())
 
 

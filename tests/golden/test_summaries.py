@@ -51,4 +51,4 @@ def test_dialogues(cli, golden, claude, site):
     write_openings(site, 4)
 
     golden("converse", cli("converse --json --openings .").summary)
-    golden("judge", cli("judge --json --dialogues results/dialogues.jsonl --out judged").summary)
+    golden("judge", cli("judge --json --debate --dialogues results/dialogues.jsonl --out judged").summary)

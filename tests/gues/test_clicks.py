@@ -1,4 +1,3 @@
-from dataclasses import replace
 from datetime import timedelta
 
 import numpy as np
@@ -8,9 +7,8 @@ from sklearn import metrics
 
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.gues.clicks import agreement
-from llmevalrec_core.gues.split import HELD_OUT, deal, is_searched, without_seen
+from llmevalrec_core.gues.split import HELD_OUT, deal, is_searched, was_seen
 from llmevalrec_core.settings.optimize import SearchSettings
-from llmevalrec_core.simulation.dataset import logged_dataset
 
 
 def test_agreement_matches_scikit_learn():
@@ -46,22 +44,11 @@ def test_too_few_users_are_refused(sample):
         deal(sample.log.head(15), SearchSettings())
 
 
-def test_calibration_loses_the_seen_labels_and_gets_later_ones_of_all_users(sample):
-    dataset = logged_dataset(sample.site.articles, sample.log, sample.log, None, [])
-    seen = deal(sample.log.head(100), SearchSettings()).filter(pl.col("block") != HELD_OUT)
-    left = without_seen(dataset, seen["time"].max())
+def test_the_labels_that_a_search_saw_are_known_and_later_ones_of_all_users_are_not(sample):
+    log, searched = sample.log, deal(sample.log.head(100), SearchSettings()).filter(pl.col("block") != HELD_OUT)
+    seen = was_seen(log, searched["time"].max())
 
-    assert not set(left.real["impression_id"]) & set(seen["impression_id"])
-    assert left.real.filter(~is_searched(left.real)).equals(dataset.real.filter(~is_searched(dataset.real)))
-    assert left.real.tail(40).equals(dataset.real.tail(40))
-    assert left.slates.equals(dataset.slates)
-    assert left.notes[0].startswith(f"{dataset.real.height - left.real.height} real impressions are left out")
-    assert without_seen(dataset, sample.log["time"].min() - timedelta(days=7)) is dataset
-
-
-def test_validation_hides_no_label_that_the_search_saw(sample):
-    dataset = logged_dataset(sample.site.articles, sample.log.head(160), sample.log.tail(160), None, [])
-    left = without_seen(replace(dataset, live=sample.log), sample.log["time"].max())
-
-    assert left.slates.height
-    assert not is_searched(left.slates).any()
+    assert set(searched["impression_id"]) <= set(log.filter(seen)["impression_id"])
+    assert not (seen & ~is_searched(log)).any()
+    assert not seen.tail(40).any()
+    assert not was_seen(log, log["time"].min() - timedelta(days=7)).any()

@@ -11,8 +11,8 @@ from tests.support.echo import double
 def model(tmp_path, claude, monkeypatch):
     """Makes the model of a new run, on the test's one store."""
 
-    def make(expected=0, **settings):
-        run = runs.enter_context(closing(Claude(str(tmp_path), LLMSettings(**settings))))
+    def make(expected=0, say=print, **settings):
+        run = runs.enter_context(closing(Claude(str(tmp_path), LLMSettings(**settings), say=say)))
         run.failures.expected = expected
         return run.model()
 

@@ -56,18 +56,19 @@ def test_a_restarted_run_picks_up_its_batch(model, claude, monkeypatch, saves):
     assert sizes(claude) == [46]
 
 
-@pytest.mark.parametrize(("has_ended", "calls"), [(True, 0), (False, 46)])
-def test_a_live_run_takes_what_a_batch_left_behind_and_waits_for_none(model, claude, monkeypatch, has_ended, calls):
+@pytest.mark.parametrize("has_ended", [True, False])
+def test_a_live_run_takes_what_a_batch_left_behind_and_does_not_pay_beside_it(model, claude, monkeypatch, has_ended):
     def die(*_):
         raise ModelError("killed")
 
     with monkeypatch.context() as patch, pytest.raises(ModelError, match="killed"):
         patch.setattr(batches.Batches, "_collect", die)
         model(batch=True).ask(doubling(NUMBERS))
-    claude.holds_batches, live = not has_ended, model()
+    claude.holds_batches, said = not has_ended, []
+    live = model(say=lambda line: said.append(line) or setattr(claude, "holds_batches", False))
 
     assert live.ask(doubling(NUMBERS)) == doubled(NUMBERS)
-    assert usage(live).calls == len(claude.requests) - len(NUMBERS) == calls
+    assert (len(claude.requests), len(said)) == (len(NUMBERS), 0 if has_ended else 1)
 
 
 @pytest.mark.parametrize(("limit", "value"), [("MAX_REQUESTS", 20), ("MAX_BYTES", 9000)])

@@ -1,5 +1,6 @@
 import time
 import traceback
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -7,6 +8,7 @@ from llmevalrec_core.errors import ModelError
 from llmevalrec_core.llm import client
 from tests.support.api import Rejected
 from tests.support.echo import double, doubled, doubling, usage
+from tests.support.servers import free_port
 
 
 def rejecting(*args, **headers):
@@ -35,7 +37,7 @@ def test_the_limit_backs_off_and_recovers(model, claude):
     def respond(request):
         if len(claude.requests) == 120:
             rejected.append(claude.arrivals - len(claude.requests))
-            claude.capacity = 100
+            claude.capacity, claude.latency = 100, 0.2
         return double(request)
 
     rejected = []
@@ -73,7 +75,7 @@ def test_a_call_that_hangs_is_timed_out_and_tried_again(model, claude, monkeypat
         return double(request)
 
     claude.respond, timeouts = respond, iter([0.2, 30])
-    monkeypatch.setattr(client, "timeout_for", lambda _: next(timeouts))
+    monkeypatch.setattr(client, "timeout_for", lambda *_: next(timeouts))
 
     assert model().ask(doubling([1])) == [2]
     assert claude.arrivals == 2
@@ -93,7 +95,7 @@ def test_retry_after_is_obeyed_up_to_a_limit(model, claude, monkeypatch):
     [
         (rejecting(400, "Your credit balance is too low to access the Anthropic API."), "credit balance"),
         (rejecting(404, "model: claude-haiku-5-5"), "model's name"),
-        (rejecting(429, "You have reached your spend limit.", x_should_retry="false"), "spend limit"),
+        (rejecting(429, "You have reached your spend limit.", "enforced_spend_limit_reached"), "spend limit"),
     ],
 )
 def test_a_fault_that_will_not_pass_stops_at_once(model, claude, respond, cause):
@@ -147,10 +149,30 @@ def test_replies_are_saved_while_others_are_still_in_flight(model, claude, tmp_p
     assert saved
 
 
-def test_calls_whose_replies_are_lost_count_against_the_cap(model, claude, monkeypatch):
-    claude.latency, run = 0.5, model(max_cost=0.002, prices={"claude-haiku-5-5": "1/5"})
-    monkeypatch.setattr(client, "timeout_for", lambda _: 0.1)
+@pytest.mark.parametrize("is_dropped", [True, False], ids=["dropped", "timed out"])
+def test_calls_whose_replies_are_lost_count_against_the_cap(model, claude, is_dropped):
+    claude.lost_share, claude.latency = is_dropped, 0 if is_dropped else 1
+    run = model(max_cost=0.002, prices={"claude-haiku-5-5": "1/5"}, timeout=None if is_dropped else 0.3)
 
     with pytest.raises(ModelError, match="replies were lost"):
         run.ask(doubling(range(100)))
     assert 0 < sum(own["input_tokens"] + 5 * own["output_tokens"] for own in claude.usages) / 1e6 <= 0.002
+
+
+def test_a_server_that_cannot_be_reached_costs_nothing_and_gets_all_the_tries(model, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", f"http://127.0.0.1:{free_port()}")
+    run = model()
+
+    with pytest.raises(ModelError, match="after 10 tries"):
+        run.ask(doubling([1]))
+    assert run.claude.budget.left == pytest.approx(5, abs=1e-9)
+
+
+def test_two_runs_at_once_pay_once(model, claude):
+    claude.latency, runs = 0.05, [model(in_flight=8), model(in_flight=8)]
+
+    with ThreadPoolExecutor() as pool:
+        answers = list(pool.map(lambda run: run.ask(doubling(range(40))), runs))
+
+    assert answers == [doubled(range(40))] * 2
+    assert sorted(usage(run).calls for run in runs) == [0, len(claude.requests)] == [0, 40]

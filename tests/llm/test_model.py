@@ -1,4 +1,5 @@
 import asyncio
+import json
 import subprocess
 import sys
 from dataclasses import replace
@@ -6,6 +7,7 @@ from dataclasses import replace
 import pytest
 
 from llmevalrec_core.errors import InputError, ModelError
+from llmevalrec_core.llm.questions import object_of
 from llmevalrec_core.settings.llm import LLMSettings
 from tests.support.api import MODELS, Rejected, Stopped
 from tests.support.echo import double, doubled, doubling, number_of, usage
@@ -20,7 +22,7 @@ def test_a_request_is_paid_for_once_within_a_run_and_across_runs(model, claude):
     assert second.ask(doubling([3, 4, 1])) == [6, 8, 2]
 
     assert sorted(map(number_of, claude.requests)) == [1, 2, 3, 4]
-    assert (usage(first).calls, usage(first).cached, usage(second).calls, usage(second).cached) == (3, 1, 1, 2)
+    assert (usage(first).calls, usage(first).cached, usage(second).calls, usage(second).cached) == (3, 0, 1, 2)
 
 
 @pytest.mark.parametrize("change", [{"model": "claude-sonnet-5-6"}, {"system": "Twice it."}, {"max_tokens": 21}])
@@ -181,7 +183,8 @@ def test_a_long_shared_system_prompt_is_cached_and_billed_less(model, claude):
     run.ask(doubling(range(11), system="word " * 2000))
 
     assert [own.get("cache_read_input_tokens", 0) > 0 for own in claude.usages] == [False] + [True] * 10
-    assert usage(run).cost_usd == pytest.approx((usage(run).input_tokens - 11 * 2000 + 2000 * 2.25) / 1e6)
+    prefix = claude.usages[-1]["cache_read_input_tokens"]
+    assert usage(run).cost_usd == pytest.approx((usage(run).input_tokens - 11 * prefix + prefix * 2.25) / 1e6)
 
 
 @BOTH_WAYS
@@ -207,6 +210,47 @@ def test_a_dry_run_plans_what_is_not_cached_and_leaves_nothing_behind(model, cla
     assert real.ask(doubling([1, 2, 3])) == [2, 4, 6]
     assert (usage(plan).calls, usage(plan).cached) == (2, 1)
     assert usage(plan).cost_usd == pytest.approx(usage(real).cost_usd, rel=0.15)
+
+
+def test_a_dry_run_on_an_empty_store_calls_nothing_cached(model):
+    plan = model(dry_run=True)
+    plan.ask(doubling([1, 1, 2]))
+
+    assert (usage(plan).calls, usage(plan).cached) == (2, 0)
+
+
+def test_a_server_that_ignores_the_schema_is_told_the_form_and_may_fence_its_reply(model, claude):
+    claude.respond = lambda request: f"```json\n{json.dumps(double(request))}\n```\n"
+
+    assert model().ask(doubling([4])) == [8]
+    assert claude.requests[0]["system"].endswith('Reply with JSON alone: {"double": integer}')
+
+
+def test_an_enums_value_may_come_in_other_letter_case(model, claude):
+    schema = object_of(topics={"type": "array", "items": {"type": "string", "enum": ["human interest"]}})
+    claude.respond = lambda _: {"topics": ["human Interest"]}
+
+    assert model().ask([replace(doubling([1])[0], schema=schema, parse=dict)]) == [{"topics": ["human interest"]}]
+
+
+@pytest.mark.parametrize("name", ["claude-haiku-4-5", "claude-opus-4-5-20251101", "claude-opus-4-6", "claude-opus-5"])
+def test_bedrock_knows_our_id_for_each_model(model, claude, monkeypatch, name):
+    monkeypatch.setenv("ANTHROPIC_BEDROCK_BASE_URL", claude.url)
+    run = model(provider="bedrock")
+
+    assert run.ask(doubling([1], name)) == [2]
+    assert usage(run).cost_usd > 0
+
+
+@pytest.mark.parametrize("provider", ["anthropic", "bedrock"])
+def test_an_arn_or_an_alias_is_sent_in_place_of_the_name_that_gives_the_price(model, claude, monkeypatch, provider):
+    monkeypatch.setenv("ANTHROPIC_BEDROCK_BASE_URL", claude.url)
+    alias = "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/news"
+    claude.aliases = {alias: "us.anthropic.claude-opus-5" if provider == "bedrock" else "claude-opus-5"}
+    run = model(provider=provider, model_ids={"claude-haiku-5-5": alias})
+
+    assert run.ask(doubling([1])) == [2]
+    assert (claude.requests[0]["model"], usage(run).cost_usd > 0) == ("claude-opus-5", True)
 
 
 def test_a_model_with_no_price_is_not_free(model, claude):

@@ -114,7 +114,7 @@ def test_tasks_that_ask_in_rounds_share_a_batch_for_each_round(run, claude):
     assert run([*UNEVEN, UNEVEN[0][:5]], batch=True) == [*FOURFOLD, FOURFOLD[0][:5]]
 
     assert [len(batch["results"]) for batch in claude.batches.values()] == [CALLS // 2 - 4, CALLS // 2]
-    assert (run.usage.calls, run.usage.cached) == (CALLS, 10)
+    assert (run.usage.calls, run.usage.cached) == (CALLS, 0)
 
 
 def test_the_limit_on_calls_in_flight_is_for_all_tasks(run, claude):

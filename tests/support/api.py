@@ -1,6 +1,7 @@
 """The documented rules of the Messages API, as far as our requests touch them."""
 
 import json
+import math
 import re
 from dataclasses import dataclass
 from typing import get_args
@@ -22,15 +23,23 @@ ERROR_TYPES = {
 }
 UNSUPPORTED = {"minimum", "maximum", "multipleOf", "minLength", "maxLength", "maxItems", "uniqueItems"}
 NO_WAY_OFF = {"claude-opus-5-5", "claude-opus-5-6", "claude-sonnet-5-6"}
-CACHEABLE = 1024
+CACHEABLE = dict.fromkeys(["claude-haiku-4-5", "claude-opus-4-5", "claude-opus-4-6"], 4096)
+BEDROCK_IDS = {
+    "claude-haiku-4-5-20251001-v1:0": "claude-haiku-4-5",
+    "claude-opus-4-5-20251101-v1:0": "claude-opus-4-5",
+    "claude-opus-4-6-v1": "claude-opus-4-6",
+}
+"""These models have no id without its version."""
 
 
 class Rejected(Exception):
     """A `respond` function may raise this too."""
 
-    def __init__(self, status, message, **headers):
+    def __init__(self, status, message, code=None, **headers):
         self.status, self.headers = status, {name.replace("_", "-"): value for name, value in headers.items()}
         self.body = {"type": "error", "error": {"type": ERROR_TYPES[status], "message": message}}
+        if code:
+            self.body["error"]["details"] = {"error_code": code}
 
 
 @dataclass
@@ -44,6 +53,11 @@ class Stopped:
 def tokens(text):
     """Claude's tokenizer is not public. This takes one for up to five letters, three digits or one sign."""
     return re.findall(r" ?(?:[A-Za-z]{1,5}|\d{1,3}|[^ ])", text)
+
+
+def billed_tokens(text, model):
+    """From version 4.7 on, the same text takes up to 1.35 times the tokens."""
+    return math.ceil(len(tokens(text)) * (1 if re.search(r"-4-[0-6]", model) else 1.35))
 
 
 def check(request):
@@ -77,9 +91,11 @@ def message(request, reply, cached_prefixes):
         written = written[: request["max_tokens"]]
         reply = Stopped("max_tokens", "".join(written))
     system, schema = system_of(request), json.dumps(schema_of(request)) if schema_of(request) else ""
-    usage = {"input_tokens": len(tokens(f"{system}\n{prompt_of(request)}\n{schema}")), "output_tokens": len(written)}
+    model, prompt = request["model"], f"{system}\n{prompt_of(request)}\n{schema}"
+    written = min(billed_tokens(reply.text, model), request["max_tokens"])
+    usage = {"input_tokens": billed_tokens(prompt, model), "output_tokens": written}
     is_marked = isinstance(request.get("system"), list) and "cache_control" in request["system"][-1]
-    if is_marked and (prefix := len(tokens(system))) >= CACHEABLE:
+    if is_marked and (prefix := billed_tokens(system, model)) >= CACHEABLE.get(model, 1024):
         kind = "cache_read_input_tokens" if system in cached_prefixes else "cache_creation_input_tokens"
         usage |= {"input_tokens": usage["input_tokens"] - prefix, kind: prefix}
         cached_prefixes.add(system)

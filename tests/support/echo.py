@@ -11,8 +11,7 @@ def doubling(numbers, model="claude-haiku-5-5", system="Double the number."):
 
 
 def usage(model):
-    model.claude.budget.plan(model.planned)
-    return model.claude.budget.usage(model.asked)
+    return sum(model.planned.values(), model.asked + model.claude.budget.paid)
 
 
 def doubled(numbers):

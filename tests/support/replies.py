@@ -1,7 +1,6 @@
 """What the stand-in answers to the readers' prompts. It goes by categories alone."""
 
 import re
-from string import ascii_lowercase
 
 
 def system_of(request):
@@ -20,14 +19,14 @@ def tagged(tag, prompt):
 
 
 def slates_of(request):
-    """The headlines in the order shown. A reader's slates of a day come as one, with each article once."""
+    """The headlines in the order shown."""
     return [[line.partition(" ")[2] for line in slate] for slate in tagged("slate", prompt_of(request))]
 
 
 def graded(grades):
     """The reply that gives each slate's headlines these grades."""
     flat = [grade for slate in grades for grade in slate]
-    return {"grades": {ascii_lowercase[first // 5]: flat[first : first + 5] for first in range(0, len(flat), 5)}}
+    return {"grades": [flat[first : first + 5] for first in range(0, len(flat), 5)]}
 
 
 def plausible_reply(request):

@@ -70,3 +70,14 @@ def _await_answer(process, url, seconds=180):
         except httpx.TransportError:
             time.sleep(0.1)
     raise RuntimeError(f"{process.args} did not answer at {url}")
+
+
+SHORT_LEASES = """
+import signal, sys
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A job in the background has none.
+from flows.cli import main
+from llmevalrec_core.store import leases
+leases.SECONDS = 3
+sys.exit(main())
+"""
+"""The command line, in a process whose leases soon run out once it is killed."""

@@ -29,6 +29,9 @@ class StandIn:
         self.capacity = float("inf")
         """Calls in flight, beyond which the answer is 429."""
         self.holds_batches = False
+        self.lost_share = 0
+        """Of the calls, which it bills before it drops the connection."""
+        self.aliases = {}
         self.batch_limit = 100_000
         self.requests = []
         """The bodies that were answered and billed, live or in a batch."""
@@ -41,7 +44,7 @@ class StandIn:
     def __enter__(self):
         app = web.Application(middlewares=[self._front], client_max_size=256_000_000)
         app.router.add_post("/v1/messages", self._message)
-        app.router.add_post("/model/{model}/invoke", self._message)
+        app.router.add_post("/model/{model:.+}/invoke", self._message)
         app.router.add_post("/v1/messages/batches", self._create_batch)
         app.router.add_get("/v1/messages/batches", self._list_batches)
         app.router.add_get("/v1/messages/batches/{batch}", self._show_batch)
@@ -83,9 +86,11 @@ class StandIn:
     async def _message(self, request):
         body = await request.json()
         if profile := request.match_info.get("model"):
-            if not (name := re.fullmatch(r"(?:global|us|eu)\.anthropic\.(.+)", profile)) or "model" in body:
+            name = re.fullmatch(r"(?:global|us|eu)\.anthropic\.(.+)", self.aliases.get(profile, profile))
+            if not name or name[1] in api.BEDROCK_IDS.values() or "model" in body:
                 raise Rejected(400, "The provided model identifier is invalid.")
             body = {key: value for key, value in body.items() if key != "anthropic_version"} | {"model": name[1]}
+        body["model"] = (api.BEDROCK_IDS | self.aliases).get(body["model"], body["model"])
         if self.in_flight >= self.capacity:
             raise Rejected(429, "Too many calls at once", retry_after="0")
         self.in_flight += 1
@@ -95,6 +100,8 @@ class StandIn:
             await asyncio.sleep(self.latency)
         finally:
             self.in_flight -= 1
+        if self.lost_share and self._chance.random() < self.lost_share:
+            request.transport.abort()
         return web.json_response(message)
 
     def _answer(self, body):
