@@ -141,11 +141,12 @@ def _read_delimited(file: File, skip: int, header: Sequence[str], separator: str
     start = sum(map(len, islice(io.BytesIO(text), skip)))
     # A tab and a line break in one quoted field are two rows of an unquoted file, run together.
     quoted = r'"(?:[^"\t]|"")*"|"(?:[^"\n]|"")*"' if separator == "\t" else QUOTED
+    # Most large files have no quotation mark, and the same separators in each line.
     marks = text.translate(None, bytes(set(range(256)) - {*b'"\n', ord(separator)}))
-    is_plain = not marks.replace((separator * (width - 1) + "\n").encode(), b"")
+    is_plain = text.endswith(b"\n") and not marks.replace((separator * (width - 1) + "\n").encode(), b"")
     fault, quote = None if is_plain else _first_fault(text, start, rf'{quoted}|[^"{mark}\n]*', mark, width), True
     if fault is not None:
-        if escaped := re.search(rf'(?<![^{mark}\n])"[^"\t\n]*\\"'.encode(), text):
+        if escaped := re.search(rf'"(?<![^{mark}\n]")[^"\t\n]*\\"'.encode(), text):
             row = text.count(b"\n", 0, escaped.start()) + 1
             raise InputError(
                 f"{file.name}, row {row}: a backslash escapes a quotation mark. Double the mark instead "

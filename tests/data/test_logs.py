@@ -183,6 +183,7 @@ def test_mind_without_labels():
         (CLEAN.replace("8,u1", "8,\\N"), "row 4: user_id is empty, or a word such as NULL"),
         (CLEAN.replace("8,u1", "8,Anonymous"), "row 4: .* stands for many people"),
         (CLEAN.replace(",13,", ",9007199254740994.0,"), "row 3: .* lost digits"),
+        (CLEAN + "9", "row 6: 1 of 6 fields"),
         (CLEAN.replace(",13,0,2", ",13,0"), "row 3: 5 of 6 fields"),
         (CLEAN.replace(",13,0,2", ",13,0,1"), "row 2: .* Number each slot"),
         (times("240413213000", "240414090500"), "row 2: .* is not a time"),
