@@ -12,8 +12,7 @@ from pydantic_core import to_jsonable_python
 
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.settings.base import RunSettings
-from llmevalrec_core.settings.nights import DATE, NightSettings
-from llmevalrec_core.settings.rankers import without_secrets
+from llmevalrec_core.settings.nights import DATE, NightSettings, above_dates
 
 FOR_ONE_RUN = {"date", "again", "dry_run"}
 """Options that would spoil every scheduled run."""
@@ -36,8 +35,7 @@ class Plan:
         known = self.model.model_json_schema()["properties"].keys() - FOR_ONE_RUN
         own = {key: value for key, value in config.items() if key in known and (self.daily or DATE not in str(value))}
         if not issubclass(self.model, NightSettings):  # Its results must not replace the nights'.
-            out = str(config.get("out", RunSettings().out)).partition(DATE)[0].rstrip("/")
-            own["out"] = f"{out or '.'}/{self.name}"
+            own["out"] = f"{above_dates(str(config.get('out', RunSettings().out))).rstrip('/')}/{self.name}"
         return dict(to_jsonable_python(own | self.settings))
 
     def needs(self, config: Mapping[str, Any]) -> list[str]:
@@ -63,17 +61,3 @@ class Plan:
 def read_plans() -> list[Plan]:
     listed = tomllib.loads(resources.files(__package__).joinpath("flows.toml").read_text())
     return [Plan(name, **plan) for name, plan in listed.items()]
-
-
-def refuse_secrets(config: Mapping[str, Any]) -> None:
-    """Whoever can open the UI can read a deployment's parameters."""
-    for key, value in config.items():
-        if key != "note" and any(without_secrets(text) != text for text in map(str, _items(value))):
-            raise InputError(
-                f"{key}: an address with a password or a query cannot be a deployment's parameter. "
-                "Put the token in the worker's LLMEVALREC_HEADER_<NAME>."
-            )
-
-
-def _items(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [value]

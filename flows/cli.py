@@ -12,6 +12,7 @@ from flows.commands import COMMANDS, all_settings
 from flows.options import add_options, read_settings
 from flows.terminal import stderr
 from llmevalrec_core.errors import IncompleteRun, InputError, LLMEvalRecError
+from llmevalrec_core.settings.base import RunSettings
 from llmevalrec_core.settings.verdicts import GateSettings
 
 QUIET = {
@@ -46,9 +47,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
     show(summary)
     if not hasattr(summary, "errors"):  # A dry run, or a command that gives no verdict.
         return 0
-    if out := getattr(settings, "out", None):
-        stderr.print(f"Results are in {out}", style="dim", soft_wrap=True)
+    if getattr(settings, "out", None):
+        stderr.print(f"Results are in {_out_of(settings)}", style="dim", soft_wrap=True)
     return 3 if gate.fail_on and _is_stopped(summary, gate) else 0
+
+
+def _out_of(settings: Any) -> str:
+    if not isinstance(settings, RunSettings):
+        return str(settings.out)
+    from llmevalrec_core.pipeline.schedules import placed
+
+    return placed(settings).out
 
 
 def _is_stopped(summary: Any, gate: GateSettings) -> bool:

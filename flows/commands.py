@@ -1,5 +1,6 @@
 """The commands. Each imports what it needs only when it runs, so that `--help` answers at once."""
 
+import os
 from collections.abc import Callable
 from dataclasses import dataclass
 from pkgutil import resolve_name
@@ -9,8 +10,14 @@ from flows import terminal
 from flows.options import read_config
 from llmevalrec_core.settings.base import RunSettings, Settings
 from llmevalrec_core.settings.dialogues import ConverseSettings, JudgeSettings
-from llmevalrec_core.settings.housekeeping import DeploySettings, PromptsSettings, PruneSettings, RunsSettings
-from llmevalrec_core.settings.nights import BackfillSettings, NightlySettings
+from llmevalrec_core.settings.housekeeping import (
+    DeploySettings,
+    PromptsSettings,
+    PruneSettings,
+    RunsSettings,
+    ServeSettings,
+)
+from llmevalrec_core.settings.nights import BackfillSettings, NightlySettings, above_dates
 from llmevalrec_core.settings.optimize import OptimizeSettings
 from llmevalrec_core.settings.rankers import ScoreSettings
 from llmevalrec_core.settings.simulate import (
@@ -64,7 +71,7 @@ def _demo(settings: DemoSettings) -> Section:
     rankers = {"production": sample.ranker("production", 3.0), "challenger": sample.ranker("challenger", 0.8)}
     for name, data in sample.files(real_days=3, **rankers).items():
         open_store(folder).put(name, data)
-    return _flow("simulate")(
+    return (_flow("simulate") if "PREFECT_API_URL" in os.environ or settings.dask else _simulate_here)(
         SimulateSettings(
             **dict(settings),
             news=f"{folder}/news.csv",
@@ -74,6 +81,20 @@ def _demo(settings: DemoSettings) -> Section:
             note="The site, its headlines, its readers and its real clicks are all made up.",
         )
     )
+
+
+def _simulate_here(settings: SimulateSettings) -> Section:
+    """Without Prefect, whose temporary server would be half of the demo's time."""
+    from llmevalrec_core.pipeline.outputs import output_of
+    from llmevalrec_core.pipeline.runner import threaded_runner
+    from llmevalrec_core.pipeline.schedules import placed
+    from llmevalrec_core.pipeline.simulate import SimulationResult, simulate
+
+    with threaded_runner(settings) as run, terminal.stderr.status("Simulating"):
+        if not isinstance(result := simulate(run, settings, objects={}), SimulationResult):
+            return result
+    output_of("simulate", placed(settings), result).write()
+    return result.summary
 
 
 def _inspect(settings: InspectSettings) -> dict[str, Any]:
@@ -110,6 +131,15 @@ def _deploy(settings: DeploySettings) -> dict[str, Any]:
     from deployments.register import register
 
     return register(settings, read_config(settings.config, all_settings()) if settings.config else {})
+
+
+def _serve(settings: ServeSettings) -> dict[str, Any]:
+    from llmevalrec_core.report.serving import report_server
+
+    with report_server(above_dates(settings.out), settings.host, settings.port) as server:
+        terminal.stderr.print(f"Serving the reports in {settings.out} at http://{settings.host}:{settings.port}/")
+        server.serve_forever()
+    return {}
 
 
 def _runs(settings: RunsSettings) -> dict[str, Any]:
@@ -201,6 +231,7 @@ COMMANDS = {
         _deploy,
         terminal.show_deployments,
     ),
+    "serve": Command("Serve the reports in --out to a browser, until Ctrl-C.", "", ServeSettings, _serve, print),
     "runs": Command("List the runs that have finished in a store.", "", RunsSettings, _runs, terminal.show_runs),
     "prune": Command(
         "Remove old cached results. Paid replies and readers' memory go only if named.",

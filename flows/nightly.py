@@ -11,13 +11,12 @@ from llmevalrec_core.settings.nights import NightlySettings
 from tasks.publishing import publish
 
 
-def _day() -> date:
-    settings: NightlySettings = flow_run.parameters["settings"]
+def _day(settings: NightlySettings) -> date:
     return settings.day_of(flow_run.scheduled_start_time)
 
 
-@job_flow(lambda: f"Nightly for {_day()}")
+@job_flow(lambda settings: f"Nightly for {_day(settings)}")
 def nightly(settings: NightlySettings) -> Section:
     """Simulate a day from its dumps, and add it to each challenger's cumulative verdict."""
     with prefect_runner(settings) as run:
-        return complete(pipeline.nightly(run, settings, _day(), publish))
+        return complete(pipeline.nightly(run, settings, _day(settings), publish))

@@ -4,11 +4,14 @@ import gc
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from functools import cached_property
+from contextvars import ContextVar
+from datetime import UTC, datetime
+from functools import cached_property, wraps
 from typing import Any, Self
 
-from prefect import Flow, flow, get_run_logger
-from prefect.runtime import flow_run
+from coolname.data import config as word_lists
+from prefect import Flow, flow, get_client, get_run_logger
+from prefect.runtime import deployment, flow_run
 from prefect.task_runners import TaskRunner, ThreadPoolTaskRunner
 from rich.markup import escape
 from rich.progress import track
@@ -19,17 +22,44 @@ from llmevalrec_core.errors import IncompleteRun, LLMEvalRecError
 from llmevalrec_core.evaluation.results import CostPlan, RankerSummary, Section, Summary
 from llmevalrec_core.pipeline.outputs import Result, check_out, output_of
 from llmevalrec_core.pipeline.runner import Runner
+from llmevalrec_core.pipeline.schedules import placed, reserve
 from llmevalrec_core.pipeline.steps import Job, Outcome
+from llmevalrec_core.report.render import notice_of
 from llmevalrec_core.settings.base import RunSettings
-from tasks.publishing import publish
+from llmevalrec_core.settings.nights import NightlySettings
+from tasks.failures import failed
+from tasks.publishing import post_notice, publish
 from tasks.steps import map_tasks
 
 COLLECT_AFTER = 50_000
 """New objects. At Python's default, calls in flight grow old and set off full collections, a tenth of a run's time."""
 
 
-def job_flow[**P, R](run_name: str | Callable[[], str]) -> Callable[[Callable[P, R]], Flow[P, R]]:
-    return flow(flow_run_name=run_name, task_runner=SettingsTaskRunner(), persist_result=False)
+_settings = ContextVar[RunSettings]("settings")
+
+
+def job_flow[S: RunSettings](
+    run_name: str | Callable[[Any], str],
+) -> Callable[[Callable[[S], Section]], Flow[[S], Section]]:
+    """A flow whose page in the UI has a telling name, and says how it ended."""
+
+    def as_flow(job: Callable[[S], Section]) -> Flow[[S], Section]:
+        @wraps(job)
+        def run(settings: S) -> Any:
+            _name_run(run_name(settings) if callable(run_name) else run_name.format(settings=settings))
+            try:
+                _reserve_for_cron(settings)
+                with _settings.set(settings):
+                    summary = job(placed(settings))
+            except LLMEvalRecError as error:
+                return failed(error)
+            if not isinstance(summary, Summary):
+                post_notice(notice_of(summary))
+            return summary
+
+        return flow(task_runner=SettingsTaskRunner(), persist_result=False)(run)
+
+    return as_flow
 
 
 @contextmanager
@@ -49,7 +79,8 @@ def published(command: str, settings: RunSettings, result: Result | CostPlan) ->
     """The summary, once the result is out."""
     if isinstance(result, CostPlan):
         return result
-    publish(output := output_of(command, settings, result))
+    run = f"{datetime.now(UTC):%Y-%m-%d-%H%M%S}-{str(flow_run.id)[-8:]}" if deployment.id else None
+    publish(output := output_of(command, settings, result, run))
     return complete(output.summary)
 
 
@@ -61,6 +92,26 @@ def complete[S: Section](summary: S) -> S:
             f"A {'ranker' if isinstance(summary, RankerSummary) else 'system'} failed. {causes}", summary
         )
     return summary
+
+
+def is_generated(name: str) -> bool:
+    """Prefect does not record who named a run, but it draws names such as brave-otter from these lists."""
+    lists: list[Any] = [*word_lists.values()]
+    known = {word for own in lists for phrase in [own.get("words", []), *own.get("phrases", [])] for word in phrase}
+    return name.count("-") == 1 and known.issuperset(name.lower().split("-"))
+
+
+def _name_run(name: str) -> None:
+    """A name that a person typed stays."""
+    if is_generated(str(flow_run.name)):
+        with get_client(sync_client=True) as client:
+            client.set_flow_run_name(flow_run.id, name)
+
+
+def _reserve_for_cron(settings: RunSettings) -> None:
+    """A `nightly` that is given no date is taken for a scheduled one. A deployment makes its own reservation."""
+    if isinstance(settings, NightlySettings) and not (settings.date or settings.dry_run or deployment.id):
+        reserve(settings, is_deployed=False)
 
 
 def _map_with_progress(jobs: Sequence[Job]) -> Iterator[Outcome]:
@@ -96,7 +147,7 @@ class SettingsTaskRunner(TaskRunner[Any]):
 
     @cached_property
     def _chosen(self) -> Any:
-        settings: RunSettings = flow_run.parameters["settings"]
+        settings = _settings.get()
         if settings.dask:
             from prefect_dask.task_runners import DaskTaskRunner  # It is an extra.
 

@@ -8,7 +8,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from llmevalrec_core.evaluation.wording import counted, signed
+from llmevalrec_core.evaluation.wording import signed
 
 if TYPE_CHECKING:
     from llmevalrec_core.evaluation.results import Section
@@ -22,16 +22,10 @@ STYLES = {"better": "bold green", "worse": "bold red", "failed": "bold red"}
 
 def show_summary(summary: Section) -> None:
     """The decision comes last, where the eye is when a command ends."""
-    from llmevalrec_core.evaluation.results import CostPlan, Summary
-    from llmevalrec_core.report.render import view_of
+    from llmevalrec_core.evaluation.results import Summary
+    from llmevalrec_core.report.render import notice_of, view_of
 
-    if isinstance(summary, CostPlan):
-        llm = summary.llm
-        stdout.print(
-            f"Planned: {counted(llm.calls, 'call')} ({llm.cached:,} more are cached), about {llm.input_tokens:,} "
-            f"tokens in and {llm.output_tokens:,} out, ${llm.cost_usd:.2f}. Nothing was spent."
-        )
-    elif isinstance(summary, Summary):
+    if isinstance(summary, Summary):
         view = view_of(summary)
         for table in [*view.tables.values(), view.decision.table]:
             _show_table(table.header, table.rows)
@@ -40,7 +34,7 @@ def show_summary(summary: Section) -> None:
         facts = f"Trust: {view.trust.grade}. {view.trust.why}", f"Cost: {view.dollars}. {view.cost}"
         _conclude([*summary.notes, *view.counts, *facts], summary.answer)
     else:
-        _conclude([], summary.model_dump()["answer"])
+        _conclude([], notice_of(summary))
 
 
 def show_inputs(summary: dict[str, Any]) -> None:

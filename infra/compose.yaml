@@ -1,4 +1,4 @@
-# A Prefect server on PostgreSQL, a process worker and SeaweedFS, reachable from this machine only.
+# A Prefect server on PostgreSQL, a process worker, SeaweedFS and a server of reports, reachable from this machine only.
 # No secret has a default: docs/production.md says how to write them to infra/.env.
 name: llmevalrec
 
@@ -76,6 +76,18 @@ services:
     depends_on:
       s3: {condition: service_healthy}
 
+  reports:
+    <<: *image
+    init: true
+    command: [llmevalrec, serve, --out, "s3://llmevalrec", --host, 0.0.0.0]
+    environment:
+      <<: *s3-client
+      PREFECT_API_AUTH_STRING: admin:${PREFECT_PASSWORD:?}
+    ports:
+      - 127.0.0.1:4201:4201
+    depends_on:
+      bucket: {condition: service_completed_successfully}
+
   worker:
     <<: *image
     init: true
@@ -84,6 +96,7 @@ services:
       PREFECT_API_URL: http://server:4200/api
       PREFECT_API_AUTH_STRING: admin:${PREFECT_PASSWORD:?}
       PREFECT_WORKER_QUERY_SECONDS: 2
+      LLMEVALREC_REPORT_URL: s3://llmevalrec=http://127.0.0.1:4201
       ANTHROPIC_API_KEY:
     depends_on:
       server: {condition: service_healthy}

@@ -8,6 +8,8 @@ from prefect.events.worker import EventsWorker
 from prefect.utilities.annotations import quote
 
 from llmevalrec_core.pipeline.outputs import Output
+from llmevalrec_core.report.render import escaped, markdown
+from llmevalrec_core.report.serving import link_to
 from tasks.steps import as_task
 
 
@@ -17,10 +19,17 @@ def publish(output: Output) -> None:
     as_task(_publish, "publish", "Publish the report")(cast(Output, quote(output)))
 
 
+def post_notice(text: str) -> None:
+    """On the page of a run that has no report."""
+    create_markdown_artifact(escaped(text), description=escaped(text))
+
+
 def _publish(output: Output) -> None:
     output.write()
-    create_markdown_artifact(output.markdown(), key=output.command, description=f"The outcome of {output.command}")
+    page = markdown(output.summary, link_to(output.report))
+    create_markdown_artifact(page, key=output.command, description=escaped(output.summary.answer))
     for alert in output.alerts:
-        emit_event(alert.name, {"prefect.resource.id": alert.resource}, payload=alert.payload)
+        payload = alert.payload | {"link": link_to(alert.payload["report"])}
+        emit_event(alert.name, {"prefect.resource.id": alert.resource}, payload=payload)
     if output.alerts:  # The night is not done with them until the server has them.
         EventsWorker.instance().wait_until_empty()

@@ -6,9 +6,7 @@ Files are written only if `out` is given.
 """
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
 from tempfile import TemporaryDirectory
 from typing import Any
 
@@ -24,7 +22,7 @@ from llmevalrec_core.evaluation.arms import all_clicks
 from llmevalrec_core.evaluation.results import CostPlan
 from llmevalrec_core.pipeline.abtest import abtest as run_abtest
 from llmevalrec_core.pipeline.outputs import check_out, files_of
-from llmevalrec_core.pipeline.runner import Runner, thread_map
+from llmevalrec_core.pipeline.runner import Runner, threaded_runner
 from llmevalrec_core.pipeline.score import score as run_score
 from llmevalrec_core.pipeline.simulate import simulate as run_simulate
 from llmevalrec_core.rankers.contract import check_contract
@@ -85,9 +83,5 @@ def _local_runner(settings: RunSettings) -> Iterator[Runner]:
     """Gives the pipeline a `map` on threads. The steps' results last only as long as the call."""
     if "out" in settings.model_fields_set:
         check_out(settings)
-    with (
-        TemporaryDirectory() as results,
-        ThreadPoolExecutor(settings.tasks_at_once) as pool,
-        Runner(settings, partial(thread_map, pool=pool), results=results) as run,
-    ):
+    with TemporaryDirectory() as results, threaded_runner(settings, results) as run:
         yield run

@@ -1,6 +1,7 @@
 """News and logs day by day. Each dump is parsed once, however many nights use it."""
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cached_property
@@ -11,7 +12,7 @@ from llmevalrec_core.data.articles import read_articles
 from llmevalrec_core.data.files import history_path
 from llmevalrec_core.data.logs import read_clicks, read_log
 from llmevalrec_core.data.tables import DAY, IMPRESSION, empty_log
-from llmevalrec_core.errors import InputError, StoreError
+from llmevalrec_core.errors import InputError
 from llmevalrec_core.nights.dumps import Dump, Dumps, dated
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.simulation.dataset import traffic_of
@@ -62,12 +63,14 @@ class Archive:
 
     def _rows(self, key: str, dump: Dump | None) -> pl.LazyFrame:
         store = open_store(self.store)
-        if (data := store.get(key)) is None:
-            if dump is None:
-                raise StoreError(f"{self.store}/{key} was deleted while it was in use. Run again.")
-            store.put(key, data := parquet(read_articles(dump.path, self.layout)))
-            for replaced in set(store.listing(key.rpartition("/")[0])) - {key}:
-                store.delete(replaced)
+        with suppress(pl.exceptions.PolarsError):
+            (rows := pl.scan_parquet(store.get(key) or b"")).collect_schema()
+            return rows
+        if dump is None:
+            raise InputError(f"{self.store}/{key} is damaged, and the dump that it kept is gone.")
+        store.put(key, data := parquet(read_articles(dump.path, self.layout)))
+        for replaced in set(store.listing(key.rpartition("/")[0])) - {key}:
+            store.delete(replaced)
         return pl.scan_parquet(data)
 
 

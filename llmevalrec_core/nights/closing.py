@@ -1,6 +1,6 @@
 """Adds a night to its series."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from copy import replace
 from datetime import date
 from typing import Literal
@@ -12,14 +12,37 @@ from llmevalrec_core.nights.results import NightSummary
 from llmevalrec_core.nights.series import Record, Series, summary_stamp
 from llmevalrec_core.nights.trend import NightComparison, standings
 from llmevalrec_core.rankers.scoring import declared_version
-from llmevalrec_core.settings.rankers import RankerSpec, without_secrets
+from llmevalrec_core.settings.nights import NightSettings
+from llmevalrec_core.settings.rankers import without_secrets
 
 GAPS_NAMED = 7
 
 
-def versions_of(rankers: Iterable[RankerSpec]) -> dict[str, str]:
+def versions_of(settings: NightSettings) -> dict[str, str]:
     """A ranker's source, with the version that it declares. A file's content changes daily, so its path stands."""
-    return {spec.name: f"{without_secrets(spec.source)} {declared_version(spec) or ''}".strip() for spec in rankers}
+    return {
+        spec.name: f"{without_secrets(spec.source)} {declared_version(spec) or ''}".strip()
+        + _assumptions(settings, spec.name)
+        for spec in settings.rankers
+    }
+
+
+def name_assumptions(series: Series, settings: NightSettings) -> None:
+    """Nights that do not say what they assumed are taken to agree with the first run that follows them."""
+
+    def named(night: NightComparison) -> NightComparison:
+        own, baseline = (_assumptions(settings, name) for name in (night.comparison.ranker, night.comparison.baseline))
+        return replace(night, version=night.version + own, baseline_version=night.baseline_version + baseline)
+
+    for record in list(series.records.values()):
+        if record.contests and not record.names_assumptions:
+            series.save(replace(record, names_assumptions=True, contests=[*map(named, record.contests)]))
+
+
+def _assumptions(settings: NightSettings, ranker: str) -> str:
+    """They decide which real clicks count and by how much, so nights that differ in them do not add up."""
+    until, bias = settings.trained_until.get(ranker), settings.position_bias
+    return (f", trained until {until}" if until else "") + ("" if bias is None else f", position bias {bias:g}")
 
 
 def close_night(
@@ -43,7 +66,7 @@ def close_night(
         for row in summary.comparisons
     ]
     night = NightSummary(
-        **replace(summary, notes=[*summary.notes, *_gap_notes(series.gaps(day))]).model_dump(),
+        **replace(summary, notes=[*summary.notes, *_gap_notes(series, day)]).model_dump(),
         date=str(day),
         series=series.name,
         cumulative=standings(earlier | {day: tonight}),
@@ -52,9 +75,13 @@ def close_night(
     before = series.records[day].contests if day in series.records else []
     kept = list({own.identity: own for own in [*before, *tonight]}.values())
     state: Literal["incomplete", "finished"] = "incomplete" if night.errors else "finished"
-    return night, Record(day=day, state=state, contests=kept, published=summary_stamp(night.model_dump()))
+    published = summary_stamp(night.model_dump())
+    return night, Record(day=day, state=state, contests=kept, published=published, names_assumptions=True)
 
 
-def _gap_notes(gaps: list[date]) -> list[str]:
+def _gap_notes(series: Series, day: date) -> list[str]:
+    gaps = series.gaps(day)
     named = ", ".join(map(str, gaps[-GAPS_NAMED:])) + (" and earlier days" if len(gaps) > GAPS_NAMED else "")
-    return [f"There is no result for {named}. Run a backfill, or leave days out with --skip."] if gaps else []
+    notes = [f"There is no result for {named}. Run a backfill, or leave days out with --skip."] if gaps else []
+    lost = [own for own in series.before(day) if own.damaged and series.lacks(own.day)]
+    return notes + [f"{own.damaged} is damaged, so that night does not count until it is run again." for own in lost]

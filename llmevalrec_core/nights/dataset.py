@@ -94,7 +94,8 @@ class NightInputs:
         # A random dataset starts on the day after the last that it knows of.
         eve = datetime.combine(self.day - timedelta(1), time(), ZoneInfo(self.settings.timezone))
         settings = self.settings.model_copy(update={"days": 1})
-        dataset = random_dataset(pool.with_columns(published=eve), self.real, settings, settings.seed, [])
+        pool = pool.with_columns(published=eve)
+        dataset = random_dataset(pool, self.real, settings, settings.seed, [], night=self.day.toordinal())
         articles = self._archive.articles(dataset.articles["article_id"])
         notes = [*self._checked(articles), *dataset.notes]
         return replace(dataset, articles=articles_for(dataset.articles["article_id"], articles), notes=notes)

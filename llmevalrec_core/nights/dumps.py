@@ -1,5 +1,6 @@
 """The files behind a path with `{date}` in it, and whether a day's have arrived whole."""
 
+import math
 import re
 import time
 from collections import defaultdict
@@ -15,6 +16,10 @@ from llmevalrec_core.errors import InputError
 from llmevalrec_core.settings.nights import DATE, NightSettings
 from llmevalrec_core.store import Entry, open_store
 from llmevalrec_core.store.results import digest
+
+POLL = 5.0
+SPARK_MARKER = "_SUCCESS"
+GROWING = "is still being written"
 
 
 def dated(path: str, day: date) -> str:
@@ -56,6 +61,26 @@ class Dumps:
         days = sorted((day for day in self._files if day <= last), reverse=True)
         return {day: dump for day in days if (dump := self.on(day))}
 
+    def age(self, day: date) -> float:
+        """Seconds since the day's dump last changed."""
+        ages = [(datetime.now(UTC) - file.modified).total_seconds() for file in self.files(day)]
+        return max(min(ages, default=math.inf), 0)
+
+    def fault(self, day: date, marker: str | None) -> str | None:
+        """How the day's dump shows that it is unfinished."""
+        if any("/_temporary/" in file.key for file in self.files(day)):
+            return GROWING
+        name = marker or SPARK_MARKER
+        if not self.are_daily or self._is_marked(day, name):
+            return None
+        return f"has no {name}" if marker or self._is_marked(day - timedelta(1), name) else None
+
+    def _is_marked(self, day: date, marker: str) -> bool:
+        if any(file.key.endswith(f"/{marker}") for file in self.files(day)):
+            return True
+        neighbour = Dumps(beside(self.pattern, marker))
+        return neighbour.are_daily and bool(neighbour.files(day))
+
     @cached_property
     def _files(self) -> dict[date, list[Entry]]:
         folder, slash, _ = self.pattern.rstrip("/").partition(DATE)[0].rpartition("/")
@@ -67,10 +92,6 @@ class Dumps:
                 if re.match(f"{re.escape(dated(path, day))}(/|$)", file.key):
                     found[day].append(file)
         return found
-
-
-POLL = 5.0
-SPARK_MARKER = "_SUCCESS"
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,8 +108,7 @@ class Arrivals:
 
     def unsettled(self, day: date) -> float:
         """Seconds until the day's dumps have lain unchanged for long enough."""
-        ages = [(datetime.now(UTC) - file.modified).total_seconds() for own in self._own for file in own.files(day)]
-        return max((self.settings.settle - max(age, 0) for age in ages), default=0)
+        return max(self.settings.settle - own.age(day) for own in self._own)
 
     def daily_stamps(self, day: date) -> dict[str, str]:
         """By path, of the day's own dumps and of the real clicks before it. A correction changes one."""
@@ -114,17 +134,11 @@ class Arrivals:
     def _fault(self, dumps: Dumps, day: date) -> str | None:
         if not dumps.files(day):
             return "is missing"
-        if dated(dumps.pattern, day) in self.changing or any("/_temporary/" in file.key for file in dumps.files(day)):
-            return "is still being written"
-        marker = self.settings.marker or SPARK_MARKER
-        if not dumps.are_daily or _is_marked(dumps, day, marker):
-            return None
-        return f"has no {marker}" if self.settings.marker or _is_marked(dumps, day - timedelta(1), marker) else None
+        return GROWING if dated(dumps.pattern, day) in self.changing else dumps.fault(day, self.settings.marker)
 
     @cached_property
     def _own(self) -> list[Dumps]:
-        files = self.settings.daily_rankers.values()
-        return [Dumps(path) for path in (self.settings.news, self.settings.impressions, *files) if path]
+        return [*map(Dumps, self.settings.awaited)]
 
     @cached_property
     def _histories(self) -> list[Dumps]:
@@ -168,10 +182,3 @@ def settled(settings: NightSettings, *days: date) -> Arrivals:
     # Clocks may differ, so a pause with no change counts as well as an old time does.
     changed = Arrivals(settings).own_dumps(*days) - first.own_dumps(*days)
     return Arrivals(settings, {dump.path for dump in changed})
-
-
-def _is_marked(dumps: Dumps, day: date, marker: str) -> bool:
-    if any(file.key.endswith(f"/{marker}") for file in dumps.files(day)):
-        return True
-    neighbour = Dumps(beside(dumps.pattern, marker))
-    return neighbour.are_daily and bool(neighbour.files(day))

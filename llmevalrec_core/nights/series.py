@@ -3,17 +3,19 @@
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date, timedelta
+from pathlib import PurePath
 from typing import Any, Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field, ValidationError
 
-from llmevalrec_core.nights.dumps import Arrivals, days_between
+from llmevalrec_core.nights.dumps import Arrivals, dated, days_between
 from llmevalrec_core.nights.memory import Memory
 from llmevalrec_core.nights.trend import NightComparison
 from llmevalrec_core.settings.nights import NightSettings
 from llmevalrec_core.store import open_store
 from llmevalrec_core.store.results import FORMAT, Ref, digest
 
+FOLDER = f"nights/v{FORMAT}"
 SHARED = {"news", "clicks", "impressions", "users", "agent", "seed"}
 """The settings that nights must share to be one series, unless it is named."""
 INCIDENTAL = {
@@ -38,22 +40,44 @@ class Record(BaseModel):
     """Made from its summary, for another run may write to the same `--out`."""
     owes_alerts: bool = False
     """Until they have been raised, so that a crash in between loses none."""
+    names_assumptions: bool = False
+    """Whether its versions say what `trained_until` and `position_bias` were. The first release's do not."""
     memory: str | None = None
     contests: list[NightComparison] = []
+    damaged: str = Field(default="", exclude=True)
+    """The path of its file, if that was cut short."""
 
 
 def summary_stamp(summary: dict[str, Any]) -> str:
     return digest(summary | {"llm": None})
 
 
+def read_records(address: str, folder: str = FOLDER) -> list[Record]:
+    """By default, those of every series."""
+    store = open_store(address)
+
+    def read(key: str) -> Record:
+        data = store.get(key) or b""
+        try:
+            return Record.model_validate_json(data)
+        except ValidationError:  # The night is to run again.
+            day = date.fromisoformat(PurePath(key).stem)
+            return Record(day=day, state="skipped" if b'"skipped"' in data else "begun", damaged=f"{address}/{key}")
+
+    with ThreadPoolExecutor(16) as pool:
+        return list(pool.map(read, store.listing(folder)))
+
+
+def deciding_settings(settings: NightSettings, **options: Any) -> dict[str, Any]:
+    return settings.model_dump(mode="json", include=set(NightSettings.model_fields) - INCIDENTAL, **options)
+
+
 class Series:
     def __init__(self, settings: NightSettings) -> None:
         self.name = self.name_of(settings)
         self._settings, self._store = settings, open_store(settings.store)
-        self._folder = f"nights/v{FORMAT}/{self.name}"
-        with ThreadPoolExecutor(16) as pool:
-            found = pool.map(self._store.get, self._store.listing(self._folder))
-        self.records = {record.day: record for record in map(Record.model_validate_json, filter(None, found))}
+        self._folder = f"{FOLDER}/{self.name}"
+        self.records = {record.day: record for record in read_records(settings.store, self._folder)}
 
     @staticmethod
     def name_of(settings: NightSettings) -> str:
@@ -80,6 +104,9 @@ class Series:
     def before(self, day: date) -> list[Record]:
         return [self.records[own] for own in sorted(self.records) if own < day]
 
+    def has_read(self, pattern: str) -> bool:
+        return any(dated(pattern, day) in record.dumps for day, record in self.records.items())
+
     def gaps(self, day: date) -> list[date]:
         """The earlier days that have no result, and were not skipped."""
         return [own for own in self._days_before(day, FORGIVEN_AFTER) if self.lacks(own)]
@@ -94,9 +121,8 @@ class Series:
 
     def key(self, day: date, inputs: str) -> str:
         """`inputs` stands for the dumps and the rankers. The earlier nights count too, for their trend and memory."""
-        settings = self._settings.model_dump(mode="json", include=set(NightSettings.model_fields) - INCIDENTAL)
         earlier = [(own.day, own.state == "skipped", own.key) for own in self.before(day) if own.state != "begun"]
-        return digest(inputs, settings, earlier)
+        return digest(inputs, deciding_settings(self._settings), earlier)
 
     def is_finished(self, day: date, inputs: str, summary: dict[str, Any]) -> bool:
         record, wanted = self.records.get(day), ("finished", self.key(day, inputs), summary_stamp(summary))

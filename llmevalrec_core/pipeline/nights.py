@@ -1,6 +1,5 @@
 """`nightly` and `backfill`: a row of nights, published in order."""
 
-import json
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -10,24 +9,23 @@ from copy import replace
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from functools import cached_property
-from typing import Any, Self
+from typing import Self
 
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.evaluation.results import CostPlan
 from llmevalrec_core.llm.usage import Usage
-from llmevalrec_core.nights.closing import close_night, versions_of
+from llmevalrec_core.nights.closing import close_night, name_assumptions, versions_of
 from llmevalrec_core.nights.dataset import with_traffic
-from llmevalrec_core.nights.dumps import Arrivals, days_between, once_whole, settled
+from llmevalrec_core.nights.dumps import Arrivals, Dumps, days_between, once_whole, settled
 from llmevalrec_core.nights.memory import Memory
 from llmevalrec_core.nights.results import BackfillSummary, NightSummary, SkippedNight
-from llmevalrec_core.nights.series import Series, summary_stamp
+from llmevalrec_core.nights.series import Series
 from llmevalrec_core.pipeline.inputs import embed_articles
 from llmevalrec_core.pipeline.night import Night, NightResult, run_night, simulate_night
-from llmevalrec_core.pipeline.outputs import Output, backfill_output, night_output, write_night
+from llmevalrec_core.pipeline.outputs import Output, backfill_output, night_output, summary_in, write_night
 from llmevalrec_core.pipeline.runner import Runner
 from llmevalrec_core.rankers.scoring import check_source, version_of
-from llmevalrec_core.settings.nights import BackfillSettings, NightlySettings, NightSettings
-from llmevalrec_core.store import open_store
+from llmevalrec_core.settings.nights import DATE, BackfillSettings, NightlySettings, NightSettings
 from llmevalrec_core.store.leases import Check, lease
 from llmevalrec_core.store.results import Ref, digest
 
@@ -43,7 +41,8 @@ def nightly(
     if day in settings.skip:
         series.skip(settings.skip)
         return SkippedNight(date=str(day), answer=f"{day} is left out on purpose.")
-    _check_before_waiting(settings)
+    # A path may be empty until tonight's dump comes, if old dumps are deleted or if the user says to wait.
+    _check_paths(settings, [path for path in settings.awaited if not (settings.wait or series.has_read(path))])
     series.begin(day)
     tonight = _read(run, settings, day, (series.skipped | set(settings.skip)) - {day}, settings.patience)
     with Nights.held(run, settings) as nights:
@@ -61,7 +60,7 @@ def nightly(
 def backfill(run: Runner, settings: BackfillSettings, publish: Publish) -> BackfillSummary | CostPlan:
     """The nights of a range of days, except those that are finished."""
     settings = with_traffic(settings, settings.to)
-    _check_before_waiting(settings)
+    _check_paths(settings, settings.awaited)
     with Nights.held(run, settings) as nights:
         arrivals = settled(settings, *days_between(settings.from_, settings.to))
         days = _days(settings, arrivals, nights.series.skipped)
@@ -95,13 +94,14 @@ class Nights:
         with nullcontext(lambda: None) if settings.dry_run else turn as check_lease:
             series = Series(settings)
             series.skip(settings.skip)
+            name_assumptions(series, settings)
             yield cls(run, settings, series, check_lease)
 
     def unfinished(self, days: Sequence[date], arrivals: Arrivals) -> Sequence[date]:
         """The days from the first that is not finished, since each night's report builds on those before."""
         for place, day in enumerate(days):
             inputs = digest(arrivals.stamp(day), self._rankers)
-            if self.settings.again or not self.series.is_finished(day, inputs, self._summary_file(day)):
+            if self.settings.again or not self.series.is_finished(day, inputs, summary_in(self.settings.out_of(day))):
                 return days[place:]
         return []
 
@@ -129,7 +129,7 @@ class Nights:
 
     def published(self, day: date) -> NightSummary:
         """Its `llm` is all that the night has cost, in this run and in earlier ones."""
-        return NightSummary.model_validate(self._summary_file(day))
+        return NightSummary.model_validate(summary_in(self.settings.out_of(day)))
 
     def summary(self, day: date) -> NightSummary:
         """Its `llm` is what the night cost in this run."""
@@ -155,9 +155,8 @@ class Nights:
         summary, record = close_night(
             series, day, finished.result.summary, finished.tallies, finished.windows, self._versions
         )
-        earlier = self._summary_file(day)
-        is_rerun = day in series.records and series.records[day].published == summary_stamp(earlier)
-        llm = summary.llm + Usage(**earlier["llm"]).paid() if is_rerun else summary.llm
+        earlier = summary_in(self.settings.out_of(day))
+        llm = summary.llm + Usage(**earlier["llm"]).paid() if earlier.get("series") == series.name else summary.llm
         self.check_lease()
         write_night(self.settings, replace(summary, llm=llm), finished.result)
         key = series.key(day, digest(night.stamp, self._rankers))
@@ -169,20 +168,20 @@ class Nights:
     def _memory(self, night: Night) -> Ref[Memory] | None:
         return self.series.memory_before(night.day) if night.remembers else None
 
-    def _summary_file(self, day: date) -> dict[str, Any]:
-        return dict(json.loads(open_store(self.settings.out_of(day)).get("summary.json") or b"{}"))
-
     @cached_property
     def _rankers(self) -> list[str]:
         return [version_of(spec) for spec in self.settings.other_rankers.rankers]
 
     @cached_property
     def _versions(self) -> dict[str, str]:
-        return versions_of(self.settings.rankers)
+        return versions_of(self.settings)
 
 
-def _check_before_waiting(settings: NightSettings) -> None:
-    """Raises for what no later dump could mend."""
+def _check_paths(settings: NightSettings, awaited: Sequence[str]) -> None:
+    """Raises for a mistyped path or ranker, which no later dump could mend."""
+    for path in filter(None, [*awaited, settings.clicks]):
+        if not Dumps(path).until(date.max):
+            raise InputError(f"{path} matches no file{', on any day' if DATE in path else ''}.")
     for spec in settings.other_rankers.rankers:
         check_source(spec)
 

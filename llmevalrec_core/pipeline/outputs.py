@@ -1,6 +1,8 @@
 """From a job's result to what it leaves behind. No step imports this, so a change to a report recomputes nothing."""
 
+import json
 from collections.abc import Iterable, Mapping, Sequence
+from copy import replace
 from dataclasses import dataclass
 from datetime import date
 from posixpath import relpath
@@ -14,7 +16,6 @@ from llmevalrec_core.pipeline.abtest import ABTestResult
 from llmevalrec_core.pipeline.dialogues import ConverseResult, JudgeResult
 from llmevalrec_core.pipeline.simulate import SimulationResult
 from llmevalrec_core.report import outputs as report
-from llmevalrec_core.report.render import markdown
 from llmevalrec_core.settings.base import RunSettings
 from llmevalrec_core.settings.nights import DATE, NightSettings
 from llmevalrec_core.store import open_store
@@ -57,61 +58,79 @@ class Output:
     command: str
     settings: RunSettings
     summary: Summary
-    files: report.Files
-    report: str
-    """The address of the report."""
+    own: str
+    """The folder with this run's report, which later runs leave alone."""
+    folders: Mapping[str, report.Files]
+    """What has yet to be written."""
     alerts: Sequence[Alert] = ()
 
     def write(self) -> None:
-        report.write_out(self.settings.out, self.summary, self.files)
-        record_run(self.command, self.settings, self.summary.model_dump())
+        for folder, files in self.folders.items():
+            report.write_out(folder, self.summary, files)
+        record_run(self.command, replace(self.settings, out=self.own), self.summary.model_dump())
 
-    def markdown(self) -> str:
-        return markdown(self.summary, self.report)
+    @property
+    def report(self) -> str:
+        return f"{self.own.rstrip('/')}/{report.REPORT}"
 
 
-def output_of(command: str, settings: RunSettings, result: Result) -> Output:
+def output_of(command: str, settings: RunSettings, result: Result, run: str | None = None) -> Output:
+    """With the name of a `run`, it keeps a folder of its own, and `--out` itself has the latest."""
     summary = result if isinstance(result, Summary) else result.summary
-    return Output(command, settings, summary, files_of(result), f"{settings.out}/report.html")
+    own = f"{settings.out.rstrip('/')}/runs/{run}" if run else settings.out
+    return Output(command, settings, summary, own, dict.fromkeys([own, settings.out], files_of(result)))
 
 
 def write_night(settings: NightSettings, summary: NightSummary, result: SimulationResult) -> None:
     out = settings.out_of(date.fromisoformat(summary.date))
     links = _links(settings, summary, out)
-    report.write_out(out, summary, report.simulation_files(summary, result.log, result.articles, links))
+    files = report.simulation_files(summary, result.log, result.articles, links, settings.export_mind)
+    report.write_out(out, summary, files)
 
 
 def night_output(settings: NightSettings, summary: NightSummary, with_alerts: bool) -> Output:
-    """`--out` itself gets the night too, so that one address always has the latest."""
-    out = settings.out_of(date.fromisoformat(summary.date))
-    files, address = dict[str, bytes](), f"{out}/report.html"
-    if DATE not in settings.out:
+    """`--out` itself gets the newest night too, so that one address always has it."""
+    out, folders = settings.out_of(date.fromisoformat(summary.date)), {}
+    if DATE not in settings.out and _is_newest(settings, summary):
         own = open_store(out)
         files = {name: own.get(name) or b"" for name in own.listing() if name != "summary.json"}
-        files |= report.report_file(summary, links=_links(settings, summary, settings.out))
-    latest = settings.model_copy(update={"out": settings.out.replace(DATE, summary.date)})
-    return Output("nightly", latest, summary, files, address, _alerts(summary, address) if with_alerts else [])
+        folders[settings.out] = files | report.report_file(summary, links=_links(settings, summary, settings.out))
+    return Output("nightly", settings, summary, out, folders, _alerts(summary, out) if with_alerts else [])
 
 
 def backfill_output(settings: NightSettings, nights: Mapping[date, NightSummary], with_alerts: bool) -> Output:
     summary = BackfillSummary.of(nights)
-    above = (settings.out.partition(DATE)[0].rpartition("/")[0] or ".") if DATE in settings.out else settings.out
-    files = report.report_file(summary, links=_links(settings, summary, above, nights))
-    alerts = _alerts(summary, f"{settings.out_of(max(nights))}/report.html") if with_alerts else []
-    return Output(
-        "backfill", settings.model_copy(update={"out": above}), summary, files, f"{above}/report.html", alerts
-    )
+    own = f"{settings.top_folder.rstrip('/')}/backfills/{min(nights)}_{max(nights)}"
+    places = [own, settings.top_folder] if _is_newest(settings, summary) else [own]
+    folders = {place: report.report_file(summary, links=_links(settings, summary, place, nights)) for place in places}
+    alerts = _alerts(summary, settings.out_of(max(nights))) if with_alerts else []
+    return Output("backfill", settings, summary, own, folders, alerts)
+
+
+def summary_in(folder: str) -> dict[str, Any]:
+    """Empty if there is none, or if it was cut short."""
+    try:
+        return dict(json.loads(open_store(folder).get("summary.json") or b""))
+    except ValueError:
+        return {}
+
+
+def _is_newest(settings: NightSettings, summary: NightSummary) -> bool:
+    there = summary_in(settings.top_folder)
+    return there.get("series") != summary.series or there["date"] <= summary.date
 
 
 def _links(settings: NightSettings, summary: NightSummary, here: str, also: Iterable[date] = ()) -> dict[str, str]:
     """To the reports of the series' nights, and to the latest. They are relative, so that the folder can move."""
     days = {summary.date, *map(str, also), *(point.date for row in summary.cumulative for point in row.trend)}
     folders = {day: settings.out_of(date.fromisoformat(day)) for day in sorted(days)}
+    # Some nights may have been written to another `--out`.
+    folders = {day: own for day, own in folders.items() if open_store(own).entries(report.REPORT)}
     folders |= {} if DATE in settings.out else {"latest": settings.out}
-    return {name: quote(relpath(f"{own}/report.html", here)) for name, own in folders.items() if own != here}
+    return {name: quote(relpath(f"{own}/{report.REPORT}", here)) for name, own in folders.items() if own != here}
 
 
-def _alerts(summary: NightSummary, address: str) -> list[Alert]:
+def _alerts(summary: NightSummary, folder: str) -> list[Alert]:
     found = [
         (
             "llmevalrec.verdict.worse",
@@ -124,5 +143,5 @@ def _alerts(summary: NightSummary, address: str) -> list[Alert]:
     if summary.trust.passed is False:
         facts = {"click_auc": summary.trust.click_auc.model_dump(), "message": "The agent failed its trust check."}
         found.append(("llmevalrec.trust.failed", facts))
-    shared = {"date": summary.date, "report": address}
+    shared = {"date": summary.date, "report": f"{folder}/{report.REPORT}"}
     return [Alert(name, f"llmevalrec.series.{summary.series}", shared | facts) for name, facts in found]

@@ -2,8 +2,9 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, Self
 
 from llmevalrec_core.errors import RankerError
@@ -136,3 +137,13 @@ class Runner:
         if outcome.asked.failed:
             self._flawed.append(call)
         return outcome.result
+
+
+@contextmanager
+def threaded_runner(settings: RunSettings, results: str | None = None) -> Iterator[Runner]:
+    """For a run without Prefect."""
+    with (
+        ThreadPoolExecutor(settings.tasks_at_once) as pool,
+        Runner(settings, partial(thread_map, pool=pool), results=results) as run,
+    ):
+        yield run

@@ -15,7 +15,7 @@ from llmevalrec_core.errors import InputError, RankerError
 from llmevalrec_core.evaluation.arms import ArmLog, all_clicks
 from llmevalrec_core.evaluation.results import ABTestSummary, SimulationSummary, Summary
 from llmevalrec_core.report.render import page
-from llmevalrec_core.store import is_remote, open_store
+from llmevalrec_core.store import open_store, whole_path
 from llmevalrec_core.store.results import parquet
 
 REPORT = "report.html"
@@ -30,7 +30,7 @@ type Files = dict[str, bytes]
 def check_out(out: str, inputs: Iterable[str | None]) -> None:
     """Refuses an `--out` whose files would replace an input."""
     for path in filter(None, inputs):
-        if any(_whole(path).is_relative_to(_whole(out) / name) for name in OUTPUTS):
+        if any(Path(whole_path(path)).is_relative_to(Path(whole_path(out), name)) for name in OUTPUTS):
             raise InputError(f"{path} would be overwritten by the results. Choose another --out.")
 
 
@@ -43,11 +43,15 @@ def write_out(out: str, summary: Summary, files: Files) -> None:
 
 
 def simulation_files(
-    summary: SimulationSummary, log: pl.DataFrame, articles: pl.DataFrame, links: Mapping[str, str] | None = None
+    summary: SimulationSummary,
+    log: pl.DataFrame,
+    articles: pl.DataFrame,
+    links: Mapping[str, str] | None = None,
+    export_mind: bool = True,
 ) -> Files:
     """`links` lead from a night's report to the others', by day, and to the `latest`."""
     report = report_file(summary, readers=sample_readers(log, articles), links=links or {})
-    return report | _log_files(clicks_table(log), log, articles, summary.agent)
+    return report | _log_files(clicks_table(log), log if export_mind else None, articles, summary.agent)
 
 
 def abtest_files(summary: ABTestSummary, arms: Mapping[str, ArmLog | RankerError], articles: pl.DataFrame) -> Files:
@@ -110,7 +114,3 @@ def sample_readers(log: pl.DataFrame, articles: pl.DataFrame) -> list[dict[str, 
         ]
         readers.append(row | {"history": [titles[article] for article in row["history"][-HEADLINES:]], "slate": shown})
     return readers
-
-
-def _whole(path: str) -> Path:
-    return Path(path) if is_remote(path) else Path(path).expanduser().resolve()

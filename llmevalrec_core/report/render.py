@@ -8,7 +8,14 @@ import jinja2
 
 from llmevalrec_core.dialogue.results import ConverseSummary, JudgeSummary, label
 from llmevalrec_core.evaluation import wording
-from llmevalrec_core.evaluation.results import ABTestSummary, ScoreSummary, SimulationSummary, Summary
+from llmevalrec_core.evaluation.results import (
+    ABTestSummary,
+    CostPlan,
+    ScoreSummary,
+    Section,
+    SimulationSummary,
+    Summary,
+)
 from llmevalrec_core.evaluation.validation import ValidationSummary
 from llmevalrec_core.gues.results import SearchSummary
 from llmevalrec_core.nights.results import NightSummary
@@ -51,28 +58,39 @@ def markdown(summary: Summary, report: str | None = None) -> str:
     """`report` is the page's address. One that a browser can open becomes a link."""
     view = view_of(summary)
     decision, table = view.decision, view.decision.table
-    parts = [f"**{_escaped(summary.answer)}**"]
+    parts = [f"**{escaped(summary.answer)}**"]
     if report and report.startswith(("http://", "https://")):
         parts.append(f"[Open the full report]({quote(report, safe=':/?&=%#@+,;~')})")
     elif report:
-        parts.append(f"Report: {_escaped(report)}")
+        parts.append(f"Report: {escaped(report)}")
     if decision.rows:
         steps = [[*cells, f"{row.next_step} {row.aside}"] for cells, row in zip(table.rows, decision.rows, strict=True)]
-        parts += [_table(Table([*table.header, decision.heading], steps), "---"), _escaped(decision.meaning)]
+        parts += [_table(Table([*table.header, decision.heading], steps), "---"), escaped(decision.meaning)]
     parts += [
-        f"**Trust: {_escaped(view.trust.grade)}.** {_escaped(view.trust.why)}",
+        f"**Trust: {escaped(view.trust.grade)}.** {escaped(view.trust.why)}",
         f"**Cost: {view.dollars}.** {view.cost}",
-        "\n".join(f"- {_escaped(note)}" for note in [*summary.notes, *view.counts]),
+        "\n".join(f"- {escaped(note)}" for note in [*summary.notes, *view.counts]),
     ]
     return "\n\n".join([*parts, *(_table(own, "--:") for own in view.tables.values() if own.rows)])
 
 
+def notice_of(summary: Section) -> str:
+    """All that there is to say of a dry run, or of a night that is skipped."""
+    if not isinstance(summary, CostPlan):
+        return str(summary.model_dump()["answer"])
+    llm = summary.llm
+    return (
+        f"Planned: {wording.counted(llm.calls, 'call')} ({llm.cached:,} more are cached), about {llm.input_tokens:,} "
+        f"tokens in and {llm.output_tokens:,} out, ${llm.cost_usd:.2f}. Nothing was spent."
+    )
+
+
 def _table(table: Table, alignment: str) -> str:
-    header, *rows = (f"| {' | '.join(map(_escaped, row))} |" for row in [table.header, *table.rows])
+    header, *rows = (f"| {' | '.join(map(escaped, row))} |" for row in [table.header, *table.rows])
     return "\n".join([header, "|---|" + f"{alignment}|" * (len(table.header) - 1), *rows])
 
 
-def _escaped(text: str) -> str:
+def escaped(text: str) -> str:
     return re.sub(r"[\\`*_\[\]<>|#&!~:@]", lambda mark: f"&#{ord(mark[0])};", " ".join(text.split()))
 
 

@@ -24,8 +24,8 @@ class PruneSettings(StoreSettings):
 class DeploySettings(Settings):
     config: str | None = None
     """The file whose options become each deployment's defaults."""
-    deployment: str = Field(default="default", pattern=r"^\w[\w.-]*$")
-    """Name of the deployments, as in nightly/default. Another name gives a second set."""
+    deployment: str | None = Field(default=None, pattern=r"^\w[\w.-]*$")
+    """Name for a second set of deployments, as in nightly/staging. By default each has its flow's name."""
     pool: str = "llmevalrec"
     """Work pool. A process pool is made if there is none of this name."""
     cron: dict[str, str] = {}
@@ -36,6 +36,17 @@ class DeploySettings(Settings):
     """Notification block, such as slack-webhook/news-team, to tell of a worse verdict or a failed trust check."""
     working_dir: str | None = None
     """Folder in which the worker runs the flows. By default this one, unless the store and --out are on S3."""
+    report_url: str | None = Field(default=None, pattern=r"^https?://[^@?#]+$")
+    """Address at which a browser finds the config's `out`, such as that of `llmevalrec serve`. Run pages link to it."""
+
+
+class ServeSettings(Settings):
+    out: str = "results"
+    """Folder or s3://bucket/prefix whose reports are served."""
+    host: str = "127.0.0.1"
+    """Address to listen on. Any other than this needs PREFECT_API_AUTH_STRING, as NAME:PASSWORD."""
+    port: int = Field(default=4201, ge=1, le=65_535)
+    """Port to listen on."""
 
 
 class PromptsSettings(StoreSettings):

@@ -15,9 +15,20 @@ USUAL_WAIT = 120
 LONGEST_BACKFILL = 1000
 
 
+def above_dates(out: str) -> str:
+    """The folder that holds all the nights."""
+    return (out.partition(DATE)[0].rpartition("/")[0] or ".") if DATE in out else out
+
+
 class WindowSettings(Layout):
     window: int = Field(default=7, ge=1, le=366)
     """Days of real clicks to use: the last that have any, strictly before the day."""
+    skip: list[datetime.date] = []
+    """Days to leave out on purpose, with their real clicks. Later runs remember a night that was left out."""
+    marker: str | None = None
+    """File, such as _SUCCESS, that lies in or beside a dump once it is whole."""
+    settle: float = Field(default=5, ge=0)
+    """Seconds for which a dump must lie unchanged before it is read."""
 
     def day_at(self, time: datetime.datetime) -> datetime.date:
         return time.astimezone(ZoneInfo(self.timezone)).date()
@@ -30,14 +41,10 @@ class NightSettings(WindowSettings, ComparisonSettings):
     """Not used: a night is one day."""
     series: str | None = Field(default=None, pattern=r"^\w[\w.-]*$")
     """Name of the nights that share a trend and readers' memory. By default, those with the same inputs do."""
-    skip: list[datetime.date] = []
-    """Days to leave out on purpose, with their real clicks. Later runs remember."""
     again: bool = False
     """Run days that are finished, too."""
-    marker: str | None = None
-    """File, such as _SUCCESS, that lies in or beside a dump once it is whole."""
-    settle: float = Field(default=5, ge=0)
-    """Seconds for which a dump must lie unchanged before it is read."""
+    export_mind: bool = False
+    """Also write each night's simulated log in MIND's format."""
 
     @property
     def daily_rankers(self) -> dict[str, str]:
@@ -45,9 +52,18 @@ class NightSettings(WindowSettings, ComparisonSettings):
         return {spec.name: spec.source for spec in self.rankers if DATE in spec.source}
 
     @property
+    def awaited(self) -> list[str]:
+        """The paths that must have the night's own day."""
+        return [path for path in (self.news, self.impressions, *self.daily_rankers.values()) if path]
+
+    @property
     def other_rankers(self) -> Self:
         """These settings without those rankers."""
         return self.model_copy(update={"ranker": [ranker for ranker in self.ranker if DATE not in ranker]})
+
+    @property
+    def top_folder(self) -> str:
+        return above_dates(self.out)
 
     def out_of(self, day: datetime.date) -> str:
         return (self.out if DATE in self.out else f"{self.out.rstrip('/')}/{DATE}").replace(DATE, str(day))

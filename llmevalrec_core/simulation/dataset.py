@@ -154,8 +154,12 @@ def random_dataset(
     seed: int,
     notes: list[str],
     scenario: Scenario = PLAIN,
+    night: int = 0,
 ) -> Dataset:
-    """Random slates or pools of candidates in the days after the real log, for its users and synthetic ones."""
+    """Random slates or pools of candidates in the days after the real log, for its users and synthetic ones.
+
+    Each `night` has the same readers, and slates of its own.
+    """
     real, wanted = with_histories(real, clicks_of(real)), settings.users or DEFAULT_READERS
     latest = real.unique("user_id", keep="last").select("user_id", "history", "history_length")
     readers = latest.join(panel(real, 0 if scenario.synthetic else wanted), on="user_id")
@@ -170,7 +174,7 @@ def random_dataset(
         slates = candidate_pools(readers, scheduled, articles, scenario.pool, seed)
     else:
         scheduled = schedule(articles, start, settings.days, settings.made_slate_size)
-        slates = random_slates(readers, scheduled, settings.made_slate_size, seed)
+        slates = random_slates(readers, scheduled, settings.made_slate_size, seed, night=night)
     slates = slates.with_columns(scored=DAY.eq(DAY.max()), remembers=True)
     used = articles_for(article_ids(real, slates), articles)
     return Dataset(used, real, slates, traffic_of(real), real, scheduled, notes)

@@ -40,14 +40,14 @@ def schedule(articles: pl.DataFrame, start: datetime, days: int, slate_size: int
 
 
 def random_slates(
-    readers: pl.DataFrame, scheduled: pl.DataFrame, size: int, seed: int, fresh_days: int = 1
+    readers: pl.DataFrame, scheduled: pl.DataFrame, size: int, seed: int, fresh_days: int = 1, night: int = 0
 ) -> pl.DataFrame:
     """A log with one slate a day for each reader, from the day on which `fresh_days` of articles are out."""
     days, issues = [], scheduled.group_by("published").all().sort("published")
     users = keys(readers["user_id"])
     for number, midnight in enumerate(issues["published"][fresh_days - 1 :]):
         pool = flat(issues["article_id"][number : number + fresh_days])
-        draws = [np.random.default_rng(key) for key in mix("slate", seed, users, number)[:, None]]
+        draws = [np.random.default_rng(key) for key in mix("slate", seed, users, night + number)[:, None]]
         times = [midnight + timedelta(seconds=int(rng.integers(6 * 3600, 22 * 3600))) for rng in draws]
         chosen = np.array([rng.choice(len(pool), min(size, len(pool)), replace=False) for rng in draws])
         candidates = Groups(np.full(len(chosen), chosen.shape[1])).nest(pool.gather(chosen.ravel()))

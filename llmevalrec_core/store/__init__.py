@@ -49,6 +49,10 @@ def is_remote(address: str) -> bool:
     return address.startswith("s3://")
 
 
+def whole_path(address: str) -> str:
+    return address.rstrip("/") if is_remote(address) else str(Path(address).expanduser().resolve())
+
+
 @cache
 def _open_bucket(address: str) -> Store:
     from llmevalrec_core.store.s3 import S3Store  # boto3 is slow to import

@@ -16,8 +16,15 @@ from llmevalrec_core.store.results import FORMAT, MANIFEST
 
 def past_runs(address: str, count: int) -> list[dict[str, Any]]:
     """The last ones, oldest first."""
-    store = open_store(address)
-    return [json.loads(data) for key in store.listing("runs")[-count:] if (data := store.get(key))]
+    return [_manifest(address, key) for key in open_store(address).listing("runs")[-count:]]
+
+
+def _manifest(address: str, key: str) -> dict[str, Any]:
+    try:
+        return dict(json.loads(open_store(address).get(key) or b""))
+    except ValueError:
+        summary = {"answer": f"{address}/{key} is damaged."}
+        return {"finished": "", "command": "", "settings": {"out": ""}, "summary": summary}
 
 
 def record_run(command: str, settings: RunSettings, summary: dict[str, Any]) -> None:

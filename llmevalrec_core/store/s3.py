@@ -43,8 +43,9 @@ class S3Store:
                 return None
 
     def put(self, key: str, data: bytes) -> None:
+        kind = "text/html" if key.endswith(".html") else "application/octet-stream"  # So that a browser shows it.
         with self._reporting("write", key):
-            self._client.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=data)
+            self._client.put_object(Bucket=self._bucket, Key=self._prefix + key, Body=data, ContentType=kind)
 
     def create(self, key: str, data: bytes) -> bool:
         with self._reporting("write", key):

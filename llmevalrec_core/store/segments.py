@@ -4,6 +4,7 @@ import threading
 import uuid
 from bisect import bisect
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,7 +26,10 @@ _indexes: dict[str, dict[str, Keys]] = {}
 
 @dataclass(frozen=True)
 class Segments:
-    """Rows found by their 64-bit `key` column. Writers need no lock: at worst, a row is stored twice."""
+    """Rows found by their 64-bit `key` column. Writers need no lock: at worst, a row is stored twice.
+
+    The rows of a segment that is cut short count as absent, and so are computed or asked for again.
+    """
 
     store: Store
     folder: str
@@ -57,20 +61,25 @@ class Segments:
     def _rows_among(self, name: str, wanted: Keys) -> pl.DataFrame | None:
         known = _indexes.setdefault(self.folder, {})
         if (index := known.get(name)) is None:
-            if not (data := self.store.get(self._path("keys", name))):
+            if (keys := self._read("keys", name)) is None and (keys := self._read("rows", name)) is None:
                 return None
-            index = known[name] = np.sort(pl.read_parquet(data)["key"].to_numpy())
+            index = known[name] = np.sort(keys["key"].to_numpy())
         hits = wanted[index.take(np.searchsorted(index, wanted), mode="clip") == wanted]
         if not len(hits):
             return pl.DataFrame()
-        data = self.store.get(self._path("rows", name))
-        return pl.scan_parquet(data).filter(pl.col("key").is_in(pl.Series(hits).implode())).collect() if data else None
+        return self._read("rows", name, pl.col("key").is_in(pl.Series(hits).implode()))
+
+    def _read(self, part: str, name: str, wanted: pl.Expr | bool = True) -> pl.DataFrame | None:
+        with suppress(pl.exceptions.PolarsError):
+            if data := self.store.get(self._path(part, name)):
+                return pl.scan_parquet(data).filter(wanted).collect()
+        return None
 
     def _merge(self, names: list[str]) -> None:
-        parts = {name: data for name in names if (data := self.store.get(self._path("rows", name)))}
+        parts = {name: rows for name in names if (rows := self._read("rows", name)) is not None}
         if parts:
             # Named after its parts, so that two processes that merge the same ones write one segment.
-            self._write(pl.concat(map(pl.read_parquet, parts.values())).unique(maintain_order=True), digest([*parts]))
+            self._write(pl.concat(parts.values()).unique(maintain_order=True), digest([*parts]))
         for name in names:
             self.store.delete(self._path("keys", name))
             self.store.delete(self._path("rows", name))

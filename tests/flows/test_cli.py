@@ -72,6 +72,28 @@ def test_inspect_says_what_it_reads_and_counts_unknown_articles(cli, sample):
     assert "click rate" in cli("inspect --news news.csv --clicks clicks.csv").out
 
 
+@pytest.mark.parametrize(
+    ("home", "database", "status", "said"),
+    [
+        pytest.param("no/such/folder", "", 0, "Results are in results", marks=pytest.mark.slow),
+        pytest.param("home", "no database", 1, "stopped. sqlalchemy.exc.DatabaseError", marks=pytest.mark.slow),
+        ("news.csv/home", "", 2, "Cannot make the folder PREFECT_HOME"),
+    ],
+)
+def test_the_temporary_server_makes_its_home_or_says_why_it_cannot_start(monkeypatch, home, database, status, said):
+    monkeypatch.delenv("PREFECT_API_URL", raising=False)
+    monkeypatch.setenv("PREFECT_HOME", str(Path(home).resolve()))
+    monkeypatch.setenv("PREFECT_CLIENT_MAX_RETRIES", "0")
+    if database:
+        Path(home).mkdir()
+        Path(home, "prefect.db").write_text(database)
+    line = "simulate --news news.csv --ranker random similarity --users 5 --days 1"
+
+    done = subprocess.run([Path(sys.executable).with_name("llmevalrec"), *line.split()], capture_output=True, text=True)
+
+    assert (done.returncode, done.stderr.count("\n"), said in done.stderr) == (status, 1, True), done.stderr
+
+
 @pytest.mark.slow
 def test_the_demo_runs_quietly_with_no_server_beside_the_users_own_modules(monkeypatch):
     monkeypatch.delenv("PREFECT_API_URL", raising=False)
@@ -80,6 +102,7 @@ def test_the_demo_runs_quietly_with_no_server_beside_the_users_own_modules(monke
         Path(name).write_text("raise SystemExit('the wrong module')")
     Path("traps").mkdir()
     Path("traps/torch.py").write_text("raise SystemExit('the demo imported torch')")
+    Path("traps/prefect.py").write_text("raise SystemExit('the demo imported Prefect')")
     monkeypatch.setenv("PYTHONPATH", str(Path("traps").resolve()), prepend=os.pathsep)
 
     done = subprocess.run([Path(sys.executable).with_name("llmevalrec"), "demo"], capture_output=True, text=True)

@@ -10,6 +10,9 @@ from urllib.parse import unquote
 import polars as pl
 import pytest
 
+from llmevalrec_core.nights.closing import close_night
+from llmevalrec_core.pipeline import nights
+from llmevalrec_core.settings.nights import NightlySettings
 from tests.support.dumps import DAYS, dump, edit, figures, flags, span, write_dumps
 
 pytestmark = pytest.mark.usefixtures("prefect_api", "dumps")
@@ -45,6 +48,7 @@ def test_the_next_night_catches_up_and_a_backfill_gives_the_same(cli, events):
     assert (standing["verdict"], standing["basis"], standing["real_days"]) == ("worse", "corrected", 2)
     assert json.loads(Path("results/summary.json").read_text()) == published(2) == night
     assert [point["night"]["basis"] for point in standing["trend"]] == ["simulated", "corrected", "corrected"]
+    assert not list(Path("results").rglob("mind"))
     assert all(words in Path("results/report.html").read_text() for words in ("All nights so far", "Simulated readers"))
     assert dict(events)["llmevalrec.verdict.worse"]["message"] == "poor is worse than good, over 3 nights."
 
@@ -102,6 +106,98 @@ def test_the_nights_of_a_backfill_share_one_cap(cli, claude, monkeypatch):
     assert all(0 < night["grading"]["simulated"]["graded"] < 80 for night in days)
 
 
+def test_a_rerun_keeps_a_nights_cost_and_a_backfill_shows_that_of_all_its_nights(cli, claude):
+    line = f"{BACKFILL} {span(1, 2)} --agent claude --users 8 --prices claude-haiku-5-5=1/5"
+    cli(line)
+    costs = [published(day)["llm"]["cost_usd"] for day in (1, 2)]
+
+    again = cli(f"{line} --again").summary
+
+    assert (again["llm"]["cost_usd"], min(costs) > 0.01) == (0, True)
+    assert [published(day)["llm"]["cost_usd"] for day in (1, 2)] == costs
+    assert f"Cost: ${sum(costs):.2f}" in Path("results/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("option", "cause"),
+    [
+        ("--clicks dumps/{date}/cliks.parquet", "dumps/{date}/cliks.parquet matches no file"),
+        ("--ranker typo=dumps/{date}/god.parquet", "dumps/{date}/god.parquet matches no file"),
+        ("--ranker simlarity", "Ranker simlarity"),
+    ],
+)
+def test_a_typo_fails_at_once_and_begins_no_series(cli, monkeypatch, option, cause):
+    monkeypatch.setattr(nights, "once_whole", lambda *_: pytest.fail("It waits for tonight's dumps."))
+
+    outcome = cli(f"{NIGHTLY} {option}")
+
+    assert (outcome.status, cause in outcome.err) == (2, True)
+    assert not Path(".llmevalrec/nights").exists()
+
+
+def test_no_other_run_replaces_the_mornings_report(cli, monkeypatch):
+    def mornings():
+        return [Path(folder, "report.html").read_text() for folder in ("results", f"results/{DAYS[1]}")]
+
+    monkeypatch.setattr(NightlySettings, "day_at", lambda *_: DAYS[2])
+    cli(NIGHTLY)
+    before = mornings()
+
+    trial = cli(f"{NIGHTLY} --date {DAYS[1]} --ranker random")
+    assert cli(f"{BACKFILL} {span(0, 0)}").status == cli(f"{NIGHTLY} --date {DAYS[0]}").status == 0
+    assert cli(f"simulate --news {dump(0, 'news')} --ranker random similarity --users 5 --days 1").status == 0
+
+    assert mornings() == before
+    assert list(published(1, trial.err.split()[-1])["rankers"]) == ["good", "poor", "random"]
+    assert Path(f"results/backfills/{DAYS[0]}_{DAYS[0]}/report.html").exists()
+
+
+def test_an_alert_survives_a_crash_and_is_raised_once(cli, events, monkeypatch):
+    with monkeypatch.context() as crashing, pytest.raises(ZeroDivisionError):
+        crashing.setattr(nights, "night_output", lambda *_: 1 / 0)
+        cli(f"{NIGHTLY} --date {DAYS[2]}")
+
+    assert [cli(f"{NIGHTLY} --date {DAYS[2]}").status for _ in range(2)] == [0, 0]
+    assert [name for name, _ in events] == ["llmevalrec.verdict.worse"]
+
+
+def test_a_night_whose_lease_went_to_another_run_writes_nothing(cli, monkeypatch):
+    def overtaken(*arguments):
+        (turn,) = Path(".llmevalrec/leases/nights").glob("*/0*")
+        shutil.copy(turn, turn.with_name("9" * 12))
+        return close_night(*arguments)
+
+    monkeypatch.setattr(nights, "close_night", overtaken)
+    outcome = cli(f"{NIGHTLY} --date {DAYS[0]}")
+
+    assert (outcome.status, "another took over" in outcome.err, Path("results").exists()) == (1, True, False)
+
+
+@pytest.mark.parametrize("change", ["--position-bias 1", "--trained-until poor=2024-03-01"])
+def test_the_count_starts_anew_when_the_real_clicks_are_weighed_otherwise(cli, change):
+    cli(f"{NIGHTLY} --date {DAYS[1]}")
+
+    rows = cli(f"{NIGHTLY} --date {DAYS[2]} {change}").summary["cumulative"]
+
+    assert [(row["nights"], row["current"]) for row in rows] == [(1, True), (1, False)]
+
+
+def test_with_every_file_cut_short_the_nights_are_computed_again(cli):
+    line = f"{BACKFILL} {span(0, 1)}"
+    before = cli(line).summary
+    for path in [*Path(".llmevalrec").rglob("*"), *Path("results").rglob("*")]:
+        if path.is_file():
+            os.truncate(path, path.stat().st_size // 2)
+
+    alone = cli(f"{NIGHTLY} --date {DAYS[1]} --catch-up 0").summary
+
+    assert any(note.startswith(".llmevalrec/nights/") and "is damaged" in note for note in alone["notes"])
+    assert cli(line).summary == before
+    damaged, *whole = cli("runs --json").summary["runs"]
+    assert re.fullmatch(r".llmevalrec/runs/\S+ is damaged.", damaged["answer"])
+    assert [run["command"] for run in whole] == ["nightly", "backfill"]
+
+
 def test_a_bad_last_day_is_found_before_anything_is_spent(cli, claude):
     edit(dump(2, "poor"), lambda rows: rows.head(100))
 
@@ -132,11 +228,11 @@ def test_a_corrected_dump_recomputes_only_what_depends_on_it(cli):
 def test_memory_carries_over_in_order_and_a_gap_must_be_skipped_on_purpose(cli, sample):
     write_dumps(sample, histories=False)
     inputs = "--json --settle 0 --news dumps/{date}/news.parquet --impressions dumps/{date}/impressions.parquet"
-    inputs += " --ranker random similarity"
-    nights = [cli(f"nightly {inputs} --date {day}").summary for day in DAYS[:2]]
+    inputs += " --ranker random similarity --export-mind"
+    singly = [cli(f"nightly {inputs} --date {day}").summary for day in DAYS[:2]]
 
     filled = cli(f"backfill {inputs} {span(0, 1)} --store other --out filled").summary
-    assert [*map(figures, filled["days"].values())] == [*map(figures, nights)]
+    assert [*map(figures, filled["days"].values())] == [*map(figures, singly)]
     assert history_length(1) > 2 * history_length(0)
 
     Path(dump(2, "impressions")).unlink()

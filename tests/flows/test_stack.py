@@ -1,4 +1,4 @@
-"""The stack of `infra/up`: a Prefect server, a process worker and SeaweedFS."""
+"""The stack of `infra/up`: a Prefect server on PostgreSQL, a process worker, SeaweedFS and the reports."""
 
 import json
 import os
@@ -9,20 +9,23 @@ import signal
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 import httpx
+import polars as pl
 import pytest
 from prefect import get_client
 from prefect.blocks.notifications import CustomWebhookNotificationBlock
 from prefect.blocks.system import Secret
+from prefect.client.schemas.filters import LogFilter
 from prefect.events.worker import EventsWorker
 from prefect.settings import PREFECT_API_AUTH_STRING, PREFECT_API_URL, temporary_settings
-from prefect.states import Scheduled
+from prefect.states import Cancelling, Pending, Scheduled
 
 from flows.cli import main
 from llmevalrec_core.data.sample import as_items
@@ -31,7 +34,7 @@ from tests.support.dialogues import dialogue, dialogue_reply, write_lines, write
 from tests.support.dumps import DAYS, write_dumps
 from tests.support.endpoint import endpoint
 from tests.support.prompted import PromptedClaude, made_up_log
-from tests.support.servers import OFFLINE, free_port
+from tests.support.servers import OFFLINE
 from tests.support.standin import StandIn
 
 pytestmark = pytest.mark.slow
@@ -44,7 +47,7 @@ def program(name):
     return shutil.which(name) or pytest.skip(f"{name} is not installed")
 
 
-def seaweed_port():
+def free_ports():
     """The first of four free ports, with four more 10,000 higher."""
     while True:
         port = random.randrange(12_000, 22_000)
@@ -82,30 +85,35 @@ class Stack:
     hook: object
 
     def deployment(self, flow):
-        return self.client.read_deployment_by_name(f"{flow}/default").id
+        return self.client.read_deployment_by_name(f"{flow}/{flow}").id
 
-    def start(self, flow, state=None, **parameters):
-        return self.client.create_flow_run_from_deployment(self.deployment(flow), parameters=parameters, state=state).id
+    def start(self, flow, state=None, job_variables=None, **parameters):
+        run = {"parameters": parameters, "state": state, "job_variables": job_variables}
+        return self.client.create_flow_run_from_deployment(self.deployment(flow), **run).id
+
+    def end(self, identity):
+        eventually(lambda: self.client.read_flow_run(identity).state.is_final())
+        return self.client.read_flow_run(identity).state
 
     def artifact(self, identity):
         """Of the run, once it has completed."""
-        eventually(lambda: self.client.read_flow_run(identity).state.is_final())
-        state = self.client.read_flow_run(identity).state
-        assert state.is_completed(), state.message
+        assert (state := self.end(identity)).is_completed(), state.message
         (artifact,) = [own for own in self.client.read_artifacts() if str(own.flow_run_id) == str(identity)]
         return artifact
 
 
 @pytest.fixture(scope="module")
-def stack(tmp_path_factory, sample):
-    program("weed")
-    folder = tmp_path_factory.mktemp("stack")
+def stack(sample):
+    program("weed"), program("initdb")
     with ExitStack() as running:
+        # Under root, PostgreSQL runs as a user who cannot enter pytest's folders.
+        folder = Path(running.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+        folder.chmod(0o711)
         patch, claude = running.enter_context(pytest.MonkeyPatch.context()), running.enter_context(StandIn())
         environment = os.environ | {
             "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}",
-            "PREFECT_PORT": str(free_port()),
-            "S3_PORT": str(seaweed_port()),
+            "PREFECT_PORT": str(free_ports()),
+            "S3_PORT": str(free_ports()),
             "ANTHROPIC_BASE_URL": claude.url,
             "ANTHROPIC_API_KEY": "only the block has the right one",
         }
@@ -131,14 +139,8 @@ def upload(folder, files):
     return {name.partition(".")[0]: f"{BUCKET}/dumps/{folder}/{name}" for name in files}
 
 
-def submit(page):
-    """The new run's id, or None if SQLite was busy with another write: Prefect's UI does not try again by itself."""
-    with page.expect_response("**/create_flow_run") as answer:
-        page.get_by_role("button", name="Submit").press("Enter")  # An error's notice covers it from the mouse.
-    if answer.value.status == 503:
-        return None
-    assert answer.value.ok, answer.value.text()
-    return answer.value.json()["id"]
+def reports():
+    return os.environ["LLMEVALREC_REPORT_URL"].partition("=")[2]
 
 
 def test_a_late_nightly_run_takes_its_scheduled_day_and_leaves_a_report_an_artifact_and_an_alert(stack):
@@ -149,36 +151,96 @@ def test_a_late_nightly_run_takes_its_scheduled_day_and_leaves_a_report_an_artif
     results = open_store(f"{BUCKET}/results")
     assert b"All nights so far" in results.get(f"{DAYS[2]}/report.html")
     assert json.loads(results.get("summary.json"))["date"] == str(DAYS[2])
-    assert f"See {BUCKET}/results/{DAYS[2]}/report.html" in eventually(lambda: stack.hook.calls)[0][2]["text"]
+    assert f"See {reports()}/results/{DAYS[2]}/report.html" in eventually(lambda: stack.hook.calls)[0][2]["text"]
 
 
 def test_nothing_answers_without_its_password(stack):
     assert httpx.post(f"{os.environ['PREFECT_API_URL']}/deployments/filter").status_code == 401
     assert httpx.get(f"{os.environ['AWS_ENDPOINT_URL']}/llmevalrec").status_code == 403
+    assert httpx.get(f"{reports()}/results/report.html").status_code == 401
 
 
-def test_a_run_is_started_from_the_form_in_a_browser(stack, sample):
+def test_two_runs_from_the_form_leave_two_reports_that_open_from_their_pages(stack, sample):
     from playwright.sync_api import sync_playwright
 
     ui, paths = os.environ["PREFECT_API_URL"].removesuffix("/api"), upload("form", sample.files(2))
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program("chromium")).new_page()
-        page.set_default_timeout(120_000)
-        page.route(lambda url: not url.startswith(ui), lambda route: route.abort())
-        page.goto(ui)
-        page.locator("input[type=password]").fill(os.environ["PREFECT_API_AUTH_STRING"])
-        page.keyboard.press("Enter")
-        page.wait_for_url("**/dashboard*")
+    password = os.environ["PREFECT_API_AUTH_STRING"]
+
+    def submit(challenger):
         page.goto(f"{ui}/v2/deployments/deployment/{stack.deployment('simulate')}/run")
-        page.get_by_role("textbox", name="News").fill(paths["news"])
-        for place, ranker in enumerate(["random", "similarity"]):
+        page.get_by_role("textbox", name="Run Name").fill(f"Try {challenger}")
+        page.get_by_role("textbox", name="News").fill(f"{paths['news']}\n")
+        for place, ranker in enumerate(["random", challenger]):
             page.get_by_role("button", name="Add item").first.click()
             page.get_by_role("tabpanel", name="Form").get_by_role("textbox").nth(1 + place).fill(ranker)
         page.get_by_role("spinbutton", name="Days").first.fill("1")
-        run = eventually(lambda: submit(page), 60)
+        with page.expect_response("**/create_flow_run") as answer:
+            page.get_by_role("button", name="Submit").press("Enter")
+        assert answer.value.ok, answer.value.text()
+        return answer.value.json()["id"]
 
-    assert "similarity" in stack.artifact(run).data
+    with sync_playwright() as playwright:
+        login = dict(zip(["username", "password"], password.split(":"), strict=True), origin=reports())
+        browser = playwright.chromium.launch(executable_path=program("chromium")).new_context(http_credentials=login)
+        browser.set_default_timeout(60_000)
+        browser.route(lambda url: not url.startswith((ui, reports())), lambda route: route.abort())
+        (page := browser.new_page()).goto(ui)
+        page.locator("input[type=password]").fill(password)
+        page.keyboard.press("Enter")
+        page.wait_for_url("**/dashboard*")
+        runs = {challenger: submit(challenger) for challenger in ("similarity", "recency")}
+        artifacts = [stack.artifact(run).data for run in runs.values()]
+
+        for challenger, run in runs.items():
+            page.goto(f"{ui}/v2/runs/flow-run/{run}?tab=Artifacts")
+            page.get_by_role("tabpanel").get_by_role("link", name=challenger).click()
+            page.get_by_role("link", name="Open the full report").click()
+            page.wait_for_url("**/report.html")
+            assert challenger in page.locator("h1").inner_text()
+            assert stack.client.read_flow_run(run).name == f"Try {challenger}"
+
+    secrets = password.partition(":")[2], os.environ["AWS_ACCESS_KEY_ID"], os.environ["AWS_SECRET_ACCESS_KEY"]
+    assert not any(secret in artifact for secret in secrets for artifact in artifacts)
     assert len(json.loads(open_store(f"{BUCKET}/results/simulate").get("summary.json"))["days"]) == 1
+
+
+def test_cancelling_stops_the_spending_and_keeps_the_replies_beside_the_users_own_packages(stack, sample, tmp_path):
+    for package in ("flows", "tasks", "deployments"):
+        open_store(str(tmp_path)).put(f"{package}/__init__.py", b"raise SystemExit('the wrong package')")
+    fields = upload("paid", sample.files(2)) | {"ranker": ["random"], "agent": "claude", "in_flight": 2}
+    stack.claude.latency, asked = 0.5, stack.claude.requests
+    run = stack.start("simulate", job_variables={"working_dir": str(tmp_path)}, **fields)
+    eventually(lambda: len(asked) > 5 or stack.client.read_flow_run(run).state.is_final())
+
+    stack.client.set_flow_run_state(run, Cancelling())
+    by_then = len(asked)
+
+    assert stack.end(run).is_cancelled()
+    assert "Nothing was spent" in stack.artifact(stack.start("simulate", dry_run=True, **fields)).data
+    assert 5 < len(asked) < by_then + 10
+    replies = open_store(f"{BUCKET}/store/replies/v1/rows")
+    assert sum(pl.read_parquet(replies.get(key)).height for key in replies.listing()) == len(asked)
+
+
+def test_a_run_whose_worker_dies_is_marked_as_crashed(stack, monkeypatch):
+    monkeypatch.setattr("deployments.automations.SILENCE", timedelta(seconds=10))
+    options = ["--deployment", "lost", "--pool", "lost", "--cron", "nightly="]
+    assert main(["deploy", "--config", str(INFRA / "llmevalrec.toml"), *options]) == 0
+    deployment = stack.client.read_deployment_by_name("nightly/lost").id
+    waiting = {"date": "2024-04-01", "wait": 5, "series": "lost"}
+    run = stack.client.create_flow_run_from_deployment(deployment, parameters=waiting, state=Pending()).id
+
+    with subprocess.Popen([sys.executable, "-m", "prefect.engine", str(run)]) as worker:
+        try:
+            eventually(
+                lambda: any(
+                    "Waiting" in log.message for log in stack.client.read_logs(LogFilter(flow_run_id={"any_": [run]}))
+                )
+            )
+        finally:
+            worker.kill()
+
+    assert (stack.end(run).name, "went silent" in stack.end(run).message) == ("Crashed", True)
 
 
 @pytest.mark.skipif("LLMEVALREC_TEST_ALL" not in os.environ, reason="takes over a minute; set LLMEVALREC_TEST_ALL")
@@ -191,7 +253,7 @@ def test_every_other_deployment_runs_on_the_worker(stack, sample, tmp_path):
     del site["impressions"]
     write_openings(tmp_path, 2)
     talks = write_lines(tmp_path / "talks.jsonl", [dialogue("Hi", "Hello").model_dump()])
-    stack.claude.respond = dialogue_reply
+    stack.claude.latency, stack.claude.respond = 0, dialogue_reply
 
     runs = {
         "backfill": stack.start("backfill", from_=str(DAYS[2]), to=str(DAYS[3])),
@@ -213,7 +275,7 @@ def test_the_compose_file_is_valid_binds_to_loopback_and_has_no_default_password
 
     services = json.loads(subprocess.check_output([*command, "--format", "json"], env=secrets))["services"]
 
-    assert {"postgres", "server", "worker", "s3"} <= set(services)
+    assert {"postgres", "server", "worker", "s3", "reports"} <= set(services)
     assert {port["host_ip"] for own in services.values() for port in own.get("ports", [])} == {"127.0.0.1"}
     for name in secrets:
         refused = subprocess.run(command, env=secrets | {name: ""}, capture_output=True, text=True)

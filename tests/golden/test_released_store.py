@@ -41,8 +41,9 @@ def test_its_nights_run_again_on_its_prompt_and_its_profiles(cli, claude):
     assert all(night["llm"]["cached"] > 0 and night["prompt"] != "built-in" for night in days.values())
 
 
-def test_a_fourth_night_adds_to_the_cumulative_verdict(cli, claude):
-    summary = cli(f"nightly {CLAUDE} --date {DAYS[3]} --catch-up 0").summary
+@pytest.mark.parametrize("unrecorded", ["", "--trained-until poor=2024-03-01"])
+def test_a_fourth_night_adds_to_the_cumulative_verdict(cli, claude, unrecorded):
+    summary = cli(f"nightly {CLAUDE} --date {DAYS[3]} --catch-up 0 {unrecorded}").summary
 
     (overall,) = summary["cumulative"]
     assert (overall["nights"], overall["real_days"], overall["first"]) == (4, 3, str(DAYS[0]))
@@ -51,8 +52,18 @@ def test_a_fourth_night_adds_to_the_cumulative_verdict(cli, claude):
 
 def test_readers_remember_its_nights(cli):
     def clicks_remembered(series):
-        cli(f"nightly {REMEMBERING} --date {DAYS[3]} --catch-up 0 {series}")
+        cli(f"nightly {REMEMBERING} --date {DAYS[3]} --catch-up 0 --export-mind {series}")
         lines = Path(f"results/{DAYS[3]}/mind/behaviors.tsv").read_text().splitlines()
         return {article for line in lines for article in line.split("\t")[3].split()}
 
     assert len(clicks_remembered("") - clicks_remembered("--series new")) > 20
+
+
+@pytest.mark.parametrize("files", ["versions/*.json", "promotions.json"])
+def test_a_prompt_that_is_cut_short_is_named(cli, files):
+    (path,) = Path(".llmevalrec/prompts").glob(files)
+    path.write_bytes(path.read_bytes()[:30])
+
+    outcome = cli("prompts")
+
+    assert (outcome.status, outcome.err.count("\n"), f"{path} is damaged" in outcome.err) == (1, 1, True)

@@ -11,6 +11,7 @@ from llmevalrec_core.nights.archive import Archive
 from llmevalrec_core.nights.dataset import NightInputs
 from llmevalrec_core.nights.dumps import Dumps
 from llmevalrec_core.nights.predictions import aligned, daily_scores
+from llmevalrec_core.nights.series import Series
 from llmevalrec_core.nights.window import window_files
 from llmevalrec_core.settings.inputs import InputSettings, Layout
 from llmevalrec_core.settings.optimize import RelearnSettings
@@ -121,3 +122,49 @@ def test_the_window_as_plain_files_holds_the_same_clicks():
     plain = read_dataset(InputSettings(**window_files(settings, DAYS[3]), days=1), 0)
 
     assert plain.real.drop("impression_id").equals(dataset(3, window=2).real.drop("impression_id"))
+
+
+def test_random_slates_are_drawn_anew_each_night_for_the_same_readers():
+    pl.read_parquet(dump(0, "news")).drop("published").write_parquet("news.parquet")
+    first, second = (
+        dataset(day, news="news.parquet", impressions=None, clicks=None, users=20, slate_size=5).slates.sort("user_id")
+        for day in (1, 2)
+    )
+
+    assert first.select("user_id", "history").equals(second.select("user_id", "history"))
+    assert not (first["candidates"] == second["candidates"]).any()
+
+
+def days_learnt_from(**changes):
+    settings = RelearnSettings(agent="claude", news=options()["news"], clicks=options()["clicks"], settle=0, **changes)
+    clicks = pl.read_parquet(window_files(settings, DAYS[3])["clicks"])
+    return [DAYS.index(day) for day in clicks.select(DAY.unique().sort()).to_series()]
+
+
+def test_relearn_leaves_out_the_days_that_nights_skip():
+    assert days_learnt_from() == [0, 1, 2]
+
+    Series(night_settings()).skip([DAYS[1]])
+
+    assert days_learnt_from() == [0, 2]
+    assert days_learnt_from(skip=[DAYS[0]]) == [2]
+
+
+@pytest.mark.parametrize(("marker", "options"), [("_SUCCESS", {}), ("READY", {"marker": "READY"})])
+def test_relearn_reads_no_dump_that_is_unfinished(marker, options):
+    for day in (0, 1):
+        Path(dump(day, "clicks")).with_name(marker).touch()
+    Path(dump(3, "news")).write_bytes(b"half a file")
+
+    assert days_learnt_from(**options) == [0, 1]
+
+
+def test_a_kept_news_dump_that_is_cut_short_is_named_once_its_source_is_gone():
+    dataset(1)
+    (kept,) = Path(".llmevalrec/catalogue").glob(f"*/*/{DAYS[0]}/*")
+    kept.write_bytes(kept.read_bytes()[:100])
+    Path(dump(0, "news")).unlink()
+    archive = Archive(".llmevalrec", Dumps(options()["news"]), Layout(), DAYS[1])
+
+    assert archive.articles().equals(archive.newest().sort("article_id"))
+    assert f"{kept} is damaged" in archive.notes[0]

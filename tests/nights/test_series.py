@@ -74,3 +74,11 @@ def test_a_series_outlasts_a_change_of_rankers_and_a_name_outlasts_any():
     assert name(night_settings()) == name(night_settings(ranker=["random"], max_cost=1))
     assert name(night_settings()) != name(night_settings(agent="claude"))
     assert name(night_settings(series="front")) == name(night_settings(series="front", agent="claude")) == "front"
+
+
+def test_a_skipped_day_stays_skipped_if_its_record_is_cut_short():
+    Series(night_settings()).skip([DAYS[1]])
+    (record,) = Path(".llmevalrec/nights").rglob("*.json")
+    record.write_bytes(record.read_bytes()[:70])
+
+    assert Series(night_settings()).skipped == {DAYS[1]}

@@ -1,3 +1,5 @@
+import os
+
 import polars as pl
 import pytest
 
@@ -55,3 +57,16 @@ def test_a_segment_whose_rows_were_pruned_is_passed_over(segments):
     segments.add(rows(2))
 
     assert found(segments, 1, 2).equals(rows(2))
+
+
+@pytest.mark.parametrize(("part", "left"), [("keys", [1, 2]), ("rows", [2])])
+@pytest.mark.parametrize("size", [0, 5, 200])
+def test_a_segment_that_is_cut_short_loses_no_more_than_its_own_rows(segments, tmp_path, part, left, size):
+    segments.add(rows(1))
+    os.truncate(*tmp_path.glob(f"cache/*/{part}/*"), size)
+    segments.add(rows(2))
+    assert found(segments, 1, 2).equals(rows(*left))
+
+    for key in range(3, 3 + MERGED):
+        segments.add(rows(key))
+    assert found(segments, 1, 2).equals(rows(*left))

@@ -1,8 +1,9 @@
-"""A relay in front of a server on loopback, which can be cut."""
+"""A relay in front of a server on loopback, which can be cut, and a server that refuses all."""
 
 import select
 import socket
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from socketserver import BaseRequestHandler, ThreadingTCPServer
 from threading import Thread
 from urllib.parse import urlsplit
@@ -33,3 +34,25 @@ class _Connection(BaseRequestHandler):
                     if not (data := end.recv(65536)) or self.server.is_cut(data):
                         return
                     other[end].sendall(data)
+
+
+@contextmanager
+def refusing(status, detail):
+    """Yields its URL."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(f'{{"detail": "{detail}"}}'.encode())
+
+        do_POST = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
