@@ -67,7 +67,12 @@ def on_made_up(seed, store):
     bandit, challenger = results.summary["rankers"]["bandit"]["daily_ctr"], rows["challenger"]
     return {
         **{f"{name}: true lift": lift for name, lift in lifts.items()},
-        **{f"{name}: simulated lift": row["value"] for name, row in rows.items()},
+        **{f"{name}: estimate": row["value"] for name, row in rows.items()},
+        **{f"{name}: agent alone": row["simulated"] for name, row in rows.items()},
+        **{f"{name}: width": row["high"] - row["low"] for name, row in rows.items()},
+        **{f"{name}: covered": row["low"] <= lifts[name] <= row["high"] for name, row in rows.items()},
+        "baseline's CTR": results.summary["rankers"]["baseline"]["ctr"]["value"],
+        "log's CTR": files["clicks"]["clicked"].mean(),
         "challenger found": challenger["verdict"] == "better",
         **{f"{name}: decided": name in decided for name in rows},
         **{f"{name}: withheld": row["verdict"] == "withheld" for name, row in rows.items()},
@@ -111,10 +116,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seeds", type=int, default=20)
     parser.add_argument("--store", default=".llmevalrec", help="Where embeddings are cached.")
+    parser.add_argument("--first-seed", type=int, default=10, help="Constants were chosen on those below 10.")
     options = parser.parse_args()
     parts = {"made up": on_made_up} | ({"MIND": on_mind} if "LLMEVALREC_DATA" in os.environ else {})
     results = {
-        title: over_seeds(title, [run(seed, options.store) for seed in range(options.seeds)])
+        title: over_seeds(title, [run(seed + options.first_seed, options.store) for seed in range(options.seeds)])
         for title, run in parts.items()
     }
     print(json.dumps({"ratio": results["made up"]["ratio"], **results}))

@@ -67,9 +67,13 @@ def _demo(settings: DemoSettings) -> Section:
     from llmevalrec_core.data.sample import Site
     from llmevalrec_core.store import open_store
 
-    sample, folder = Site(seed=settings.seed).log(), f"{settings.out}/made-up-sample"
-    rankers = {"production": sample.ranker("production", 3.0), "challenger": sample.ranker("challenger", 0.8)}
-    for name, data in sample.files(real_days=3, **rankers).items():
+    site, folder = (
+        Site(users=1500, impressions_per_day=1000, seed=settings.seed).log(),
+        f"{settings.out}/made-up-sample",
+    )
+    production = site.ranker("production", 1.5)
+    rankers = {"production": production, "challenger": production + site.ranker("challenger", 1)}
+    for name, data in site.displayed_by(production, 0.5, slots=4).files(real_days=3, **rankers).items():
         open_store(folder).put(name, data)
     return (_flow("simulate") if "PREFECT_API_URL" in os.environ or settings.dask else _simulate_here)(
         SimulateSettings(

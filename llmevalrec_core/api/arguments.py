@@ -12,13 +12,12 @@ from pydantic import ValidationError
 
 from llmevalrec_core.arrays import one_blas_thread
 from llmevalrec_core.errors import InputError
+from llmevalrec_core.rankers.scoring import GIVEN_OBJECT
 from llmevalrec_core.settings.simulate import ABTestSettings, SimulateSettings
 
 type Rankers = Sequence[str] | Mapping[str, Any]
 
 COMMAND_LINE_ONLY = {"dry_run", "dask", "tasks_at_once", "shard_size"}
-STAND_IN = "random"
-"""The source under which an object passes the checks that are made on settings."""
 
 
 @contextmanager
@@ -33,7 +32,7 @@ def settled[S: (SimulateSettings, ABTestSettings)](
         if isinstance(ranker, Mapping):
             given = {_as_name(name): _as_path("predictions", own, folder) for name, own in ranker.items()}
             objects = {name: own for name, own in given.items() if not isinstance(own, str)}
-            ranker = [f"{name}={STAND_IN if name in objects else own}" for name, own in given.items()]
+            ranker = [f"{name}={GIVEN_OBJECT if name in objects else own}" for name, own in given.items()]
         else:
             objects = {}
         yield _validated(model, values | {"ranker": ranker}), objects

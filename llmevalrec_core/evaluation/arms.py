@@ -1,6 +1,6 @@
 """Puts the summary of a simulated A/B test together."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from copy import replace
 from dataclasses import dataclass
 from functools import reduce
@@ -12,10 +12,13 @@ from llmevalrec_core.arrays import Floats
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.errors import InputError, RankerError
 from llmevalrec_core.evaluation.ab_test import Experiment
+from llmevalrec_core.evaluation.arm_rates import ArmRates
 from llmevalrec_core.evaluation.breakdown import variety
 from llmevalrec_core.evaluation.estimates import MIN_REAL_USERS
 from llmevalrec_core.evaluation.evidence import Outcomes, measure_real
 from llmevalrec_core.evaluation.intervals import Resampler
+from llmevalrec_core.evaluation.metrics import Ranking
+from llmevalrec_core.evaluation.position import slots_of
 from llmevalrec_core.evaluation.results import (
     ABTestSummary,
     ArmComparison,
@@ -26,8 +29,10 @@ from llmevalrec_core.evaluation.results import (
     TrustCheck,
     Variety,
 )
+from llmevalrec_core.evaluation.screening import LEAK, Lead, credible
 from llmevalrec_core.evaluation.summary import unseen_only
 from llmevalrec_core.evaluation.trust import ONE_SIDED, check_trust
+from llmevalrec_core.rankers.builtin import BUILT_IN
 from llmevalrec_core.settings.simulate import ABTestSettings, PageSettings
 from llmevalrec_core.simulation.environment import Environment
 
@@ -49,14 +54,15 @@ class ArmLog:
 class AUCGap:
     """A challenger's AUC on the real log, less the baseline's.
 
-    Real clicks cannot correct a lift on slates that nobody was shown, but they can show that the agent overrates a
-    ranker. Both rankers order the real log's slates: the agent expects some gap there, and the clicks show one.
+    Both rankers order the real log's slates: the agent expects some gap there, and the clicks show one.
     """
 
     expected: float
     observed: float
     observed_error: float
     gap_error: float
+    leaked: Collection[str] = ()
+    """Those of the two whose lead looks like the result of training on the real log."""
 
     def discredits(self, lift: float) -> bool:
         """Whether the agent clearly overrates the winner, and the real clicks do not bear the win out."""
@@ -70,18 +76,20 @@ def summarize_arms(
     environment: Environment,
     real: pl.DataFrame,
     run: Run,
+    page: PageSettings,
     settings: ABTestSettings,
 ) -> ABTestSummary:
     """`real` has the agent's held-out probabilities."""
     finished = {name: arm for name, arm in arms.items() if isinstance(arm, ArmLog)}
     logs, outcomes, baseline = _same_visits(finished), Outcomes(real), next(iter(arms))
-    experiment = Experiment(logs, PageSettings.within(settings), settings.seed)
     trust = check_trust(outcomes, pl.DataFrame(), settings.seed)
     challengers = [name for name in finished if name != baseline and baseline in finished]
     unseen = {
         name: unseen_only(arm.real_scores, real, settings.trained_until.get(name)) for name, arm in finished.items()
     }
     gaps = _auc_gaps(outcomes, unseen, baseline, settings.seed)
+    experiment = Experiment(logs, page, settings.seed, _arm_rates(logs, Slates(real, environment.catalogue), unseen))
+    may_leak = {spec.name for spec in settings.rankers if spec.source not in BUILT_IN} - {*settings.trained_until}
     scored = max((log.height for log in logs.values()), default=0)
     days = [day.isoformat() for day in experiment.days.unique().sort()] if logs else []
     return ABTestSummary(
@@ -93,7 +101,9 @@ def summarize_arms(
             else Failure(error=str(arm))
             for name, arm in arms.items()
         },
-        comparisons=[_checked(experiment.compare(name, baseline), trust, gaps.get(name)) for name in challengers],
+        comparisons=[
+            _checked(experiment.compare(name, baseline), trust, gaps.get(name), may_leak) for name in challengers
+        ],
         impressions=Counts.of(scored, {"not made in every arm": environment.dataset.slates.height - scored}),
         page=experiment.page,
         trust=TrustCheck(passed=trust.passed, impressions=trust.impressions, click_auc=trust.click_auc),
@@ -111,6 +121,19 @@ def all_clicks(arms: Mapping[str, ArmLog | RankerError]) -> pl.DataFrame:
     return pl.concat(tables) if tables else pl.DataFrame()
 
 
+def _arm_rates(logs: Mapping[str, pl.DataFrame], real: Slates, scores: Mapping[str, Floats]) -> dict[str, ArmRates]:
+    if not (logs and real.log["clicked"].list.any().any()):
+        return {}
+    rankings = {name: Ranking(real.groups, scores[name]) for name in logs}
+    production = next(iter(rankings.values()))
+    slots = slots_of(real.log, production)
+    slots = real.positions if slots is None else slots
+    return {
+        name: ArmRates.of(log, real, scores[name], slots, credible(real.log, [production, rankings[name]]))
+        for name, log in logs.items()
+    }
+
+
 def _auc_gaps(real: Outcomes, scores: Mapping[str, Floats], baseline: str, seed: int) -> dict[str, AUCGap]:
     """For the rankers that can be compared with the baseline on enough of the real log."""
     if baseline not in scores or real.log.is_empty():
@@ -121,17 +144,24 @@ def _auc_gaps(real: Outcomes, scores: Mapping[str, Floats], baseline: str, seed:
         expected, observed = difference.expected[:, 0], difference.clicked[:, 0]
         mean = users.mean(np.column_stack([expected, observed, expected - observed]))
         if mean.users >= MIN_REAL_USERS:
-            found[name] = AUCGap(*mean.value[:2].tolist(), *mean.error[1:].tolist())
+            first, second = own.clicked[:, 0], measured[baseline].clicked[:, 0]
+            leads = {name: Lead(first, second, users), baseline: Lead(second, first, users)}
+            leaked = {one for one, lead in leads.items() if lead.is_incredible() or lead.fades()}
+            found[name] = AUCGap(mean.value[0], mean.value[1], mean.error[1], mean.error[2], leaked)
     return found
 
 
-def _checked(row: ArmComparison, trust: TrustCheck, gap: AUCGap | None) -> ArmComparison:
+def _checked(row: ArmComparison, trust: TrustCheck, gap: AUCGap | None, may_leak: Collection[str]) -> ArmComparison:
     real_auc = RealAUC(expected=gap.expected, observed=gap.observed) if gap else None
     row, lift = replace(row, real_auc=real_auc), row.value or 0
     if trust.passed is False:
         return replace(row, verdict="withheld", reason="the agent predicts real clicks no better than chance")
-    if gap and row.verdict != "undecided" and gap.discredits(lift):
-        winner = row.ranker if lift > 0 else row.baseline
+    if not gap or row.verdict == "undecided":
+        return row
+    winner = row.ranker if lift > 0 else row.baseline
+    if winner in gap.leaked and winner in may_leak:
+        return replace(row, verdict="withheld", reason=LEAK.format(winner))
+    if gap.discredits(lift):
         return replace(row, verdict="withheld", reason=f"real clicks show that the agent overrates {winner}")
     return row
 

@@ -15,7 +15,7 @@ import polars as pl
 from scipy import sparse
 from scipy.special import ndtri
 
-from llmevalrec_core.agents.calibration import SECTION_SD, common_sections, priors_of, sections_of
+from llmevalrec_core.agents.calibration import SECTION_SD
 from llmevalrec_core.arrays import Array, Floats, Ints
 from llmevalrec_core.evaluation.pools import Placements, Pools
 
@@ -24,7 +24,8 @@ type Prior = tuple[float, float]
 
 LEVEL = (-3.0, 10.0)
 ENGAGEMENT = (0.0, 0.3)
-SCORES = [(0.15, 0.25), (0.0, 0.3)]
+SCORE = (0.0, 0.3)
+SCORES = [(0.15, 0.25), SCORE]
 """The baseline's and the challenger's. Production has earned some credit, and a challenger none."""
 RANKS = [(0.0, 0.05), (0.0, 0.1)]
 BENDS = (-0.5, 0.0, 0.5, 1.0, 1.5)
@@ -82,23 +83,12 @@ class ClickRates:
 def features(pools: Pools, placed: Placements, scores: list[Floats]) -> Iterator[tuple[Array, Prior]]:
     """A column for each weight but those of the slots. `scores` are the baseline's and the challenger's, normal."""
     groups, impression = pools.groups, placed.impression
-
-    def centred(values: Array) -> Floats:
-        """Against the rest of its pool, which takes out whatever sets one reader or page apart from another."""
-        means = groups.mean(values)[impression] if pools.clicks_have_pools else values.mean()
-        centred: Floats = (values[placed.rows] - means).astype(np.float32)
-        return centred
-
     yield np.ones(len(impression), np.float32), LEVEL
     for engagement in ("inactive", "active"):
         yield (pools.log["engagement"] == engagement).to_numpy()[impression], ENGAGEMENT
-    for name, (mean, sd) in priors_of(pools.signals).items():
-        # Claude may have graded only some pools. Centred, the others' grades are 0.
-        yield centred(pools.signals[name].fill_null(strategy="mean").fill_null(0).to_numpy()), (mean, SIGNAL_SD * sd)
-    sections = sections_of(pools.offered)
-    for section in common_sections(sections, pools.signals):
-        yield centred((sections == section).to_numpy()), (0.0, SECTION_SD)
-    baseline, challenger = map(centred, scores)
+    priors = [(mean, SIGNAL_SD * sd) for mean, sd in pools.priors.values()]
+    yield from zip(pools.centred_signals(placed.rows), priors + [(0.0, SECTION_SD)] * len(pools.sections), strict=True)
+    baseline, challenger = (pools.centred(own, placed.rows) for own in scores)
     yield from zip((baseline, challenger), SCORES, strict=True)
     # Each bend opens away from the middle of what is shown, where the slope is known best.
     yield from ((((baseline - bend) * (1 if bend >= 1 else -1)).clip(0), BEND) for bend in BENDS)

@@ -13,6 +13,7 @@ from llmevalrec_core.arrays import Flags, Floats, Ints
 from llmevalrec_core.evaluation.click_rates import ClickRates, features, normal_scores
 from llmevalrec_core.evaluation.lift import Lift
 from llmevalrec_core.evaluation.pools import Placements, Pools
+from llmevalrec_core.evaluation.position import slot_features
 
 MAX_PROMOTION = 3
 """A click in a slot that few readers look at stands for at most this many in a better one."""
@@ -22,15 +23,6 @@ EXTRAPOLATION = (0.1, 0.5)
 """The error of a lift on unshown articles alone: if the baseline's scores differ between readers, and if not."""
 PERSONAL = 0.1
 """The share of a baseline's variance, between readers of one article, that is enough to mix what is shown."""
-
-
-def slot_features(slots: Ints, known_power: float | None) -> tuple[Floats, Floats, Floats]:
-    steps = np.arange(2, min(int(slots.max()), 10) + 1)
-    given = [(0.3, 0.5), *[(0, 0.1)] * len(steps)]
-    if known_power is not None:
-        given = [(known_power, 1e-4), *[(0, 1e-4)] * len(steps)]
-    mean, sd = np.array(given).T
-    return np.column_stack([-np.log(slots), slots[:, None] >= steps]), mean, sd
 
 
 def measure_lift(

@@ -1,5 +1,6 @@
 """A log with pools as flat arrays: what could have been shown, what was, and what two rankers would show."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -7,9 +8,13 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from llmevalrec_core.arrays import Flags, Floats, Groups, Ints, flat
+from llmevalrec_core.agents.calibration import common_sections, priors_of, sections_of
+from llmevalrec_core.arrays import Array, Flags, Floats, Groups, Ints, flat
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.slates import Slates
+
+CAUSED_BY_RANKER = ("shown_today", "read_today")
+"""Readers tire of what production has shown them. They would tire of a challenger's picks too, had it been serving."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,15 +66,58 @@ class Pools:
 
     def ranks(self, scores: Floats, ties: Floats | None = None) -> Ints:
         """From 1 in each pool. Unscored articles come last. A tie goes to the lower of `ties`, and then by lot."""
+        order = self._by_lot if ties is None else self._sorted(self._by_lot, ties)
         ranks = np.empty(len(scores), np.int32)
-        for items in self.groups.by_size():
-            keys = [self._lots[items], *([] if ties is None else [ties[items]]), -scores[items]]
-            ranks[items[:, :1] + np.lexsort(keys)] = np.arange(items.shape[1]) + 1
+        ranks[self._sorted(order, -scores)] = self.groups.place + 1
         return ranks
 
+    def centred(self, values: Array, rows: Ints) -> Floats:
+        """Some rows against the rest of their pools, which takes out whatever sets one reader or page apart."""
+        centred: Floats = (values[rows] - self._means(values)[self.groups.owner[rows]]).astype(np.float32)
+        return centred
+
+    def centred_signals(self, rows: Ints) -> Iterator[Floats]:
+        """The signals in `priors`, and then the `sections`."""
+        impression = self.groups.owner[rows]
+        for values, means in zip(self._signals(rows), self._signal_means, strict=True):
+            yield values - means[impression]
+
     @cached_property
-    def _lots(self) -> Floats:
-        return self.offered.uniform("ties", self.seed)
+    def priors(self) -> dict[str, tuple[float, float]]:
+        return priors_of(self.signals.drop(CAUSED_BY_RANKER, strict=False))
+
+    @cached_property
+    def sections(self) -> list[int]:
+        """The codes of the categories that get a weight of their own."""
+        names = common_sections(sections_of(self.offered), self.signals)
+        categories = self.catalogue.articles["category"]
+        return [int(self.catalogue.codes["category"][categories.index_of(name)]) for name in names]
+
+    def _signals(self, rows: Ints | slice) -> Iterator[Array]:
+        for name in self.priors:
+            # Claude may have graded only some pools. Centred, the others' grades are 0.
+            yield self.signals[name].fill_null(strategy="mean").fill_null(0).to_numpy()[rows]
+        codes = self.catalogue.codes["category"][self.offered.articles[rows]]
+        yield from (codes == section for section in self.sections)
+
+    @cached_property
+    def _signal_means(self) -> list[Floats]:
+        return [*map(self._means, self._signals(slice(None)))]
+
+    def _means(self, values: Array) -> Floats:
+        means = self.groups.mean(values) if self.clicks_have_pools else np.full(len(self.groups), values.mean())
+        return means.astype(np.float32)
+
+    def _sorted(self, order: Ints, keys: Floats) -> Ints:
+        """Each pool's part of `order` by rising key. Equal ones stay as they were."""
+        keys, found = keys[order], np.empty_like(order)
+        for items in self.groups.by_size():
+            found[items] = order[items[:, :1] + np.argsort(keys[items], kind="stable")]
+        return found
+
+    @cached_property
+    def _by_lot(self) -> Ints:
+        return self.groups.best_first(-self.offered.uniform("ties", self.seed))
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,6 +34,10 @@ def lift(value: float | None) -> str:
     return MISSING if value is None else f"{value:+z.1%}"
 
 
+def gain(row: Comparison) -> str:
+    return f"{lift(row.value)} clicks" if row.metric == "ctr" else f"{signed(row.value)} {METRIC_NAMES[row.metric]}"
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
@@ -54,7 +58,8 @@ def answer(comparisons: Sequence[Comparison], failed: Collection[str], opening: 
     groups = [
         rows
         for verdict in ("better", "undecided", "worse", "withheld")
-        if (rows := [row for row in comparisons if row.verdict == verdict])
+        for is_lift in (True, False)
+        if (rows := [row for row in comparisons if (row.verdict, row.metric == "ctr") == (verdict, is_lift)])
     ]
     clauses = [_in_full(groups[0]), *map(_in_short, groups[1:]), *failures(failed)]
     uncorrected = [row.ranker for row in comparisons if row.basis == "simulated"]
@@ -66,7 +71,7 @@ def answer(comparisons: Sequence[Comparison], failed: Collection[str], opening: 
 
 
 def _in_full(rows: Sequence[Comparison]) -> str:
-    """Of challengers with the same verdict."""
+    """Of challengers with the same verdict on the same metric."""
     best, names = max(rows, key=lambda row: row.value or 0), [row.ranker for row in rows]
     who, baseline, s = named(names), best.baseline, "s" * (len(rows) == 1)
     leader = f", led by {best.ranker}" if best.verdict == "better" and len(rows) > 1 else ""

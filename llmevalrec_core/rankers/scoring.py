@@ -27,9 +27,12 @@ from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.rankers import RankerSpec, without_secrets
 from llmevalrec_core.store.results import digest
 
+GIVEN_OBJECT = "(an object)"
+"""The source of a ranker that the Python API was handed."""
+
 
 def is_file(spec: RankerSpec) -> bool:
-    return spec.kind == "plain" and spec.source not in BUILT_IN
+    return spec.kind == "plain" and spec.source not in (*BUILT_IN, GIVEN_OBJECT)
 
 
 def declared_version(spec: RankerSpec) -> str | None:
@@ -73,7 +76,8 @@ def check_server(spec: RankerSpec) -> None:
     if is_file(spec):
         raise InputError(
             f"Ranker {spec.name}: a file cannot hold scores for slates that are made during the run. "
-            "Use NAME=module:object or NAME=https://..., or `score` on an exported log."
+            "For the lift in clicks from prediction files, run `simulate --clicks LOG --ranker NAME=FILE...`, without "
+            "--served-by. To serve slates, use NAME=module:object or NAME=https://..."
         )
 
 

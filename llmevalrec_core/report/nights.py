@@ -4,22 +4,21 @@ from collections.abc import Callable
 from copy import replace
 from datetime import date
 
-from llmevalrec_core.evaluation.wording import METRIC_NAMES, MISSING, counted
+from llmevalrec_core.evaluation.wording import METRIC_NAMES, MISSING, counted, gain
 from llmevalrec_core.nights.results import BackfillSummary, NightSummary, Outcome, Standing, TrendPoint
 from llmevalrec_core.report.charts import Axis, Chart, Series
 from llmevalrec_core.report.rankers import confidence, decision, simulation_view
-from llmevalrec_core.report.view import Decision, Table, View, cells
+from llmevalrec_core.report.view import Table, View
 
 
 def night_view(summary: NightSummary) -> View:
     view, current = simulation_view(summary), [row for row in summary.cumulative if row.current]
-    alone = view.decision
-    rows = [[row.ranker, row.verdict, *cells(row, alone.show)] for row in summary.verdicts]
-    tables = {"tonight": Table([f"{summary.date} alone", "Verdict", alone.label, "95% interval"], rows), **view.tables}
+    alone = view.decision.table
+    tables = {"tonight": Table([f"{summary.date} alone", *alone.header[1:]], alone.rows), **view.tables}
     title = f"Night of {summary.date}"
     if isinstance(summary, BackfillSummary):
         title = f"Backfill of {counted(len(summary.days), 'night')}, up to {summary.date}"
-        tables = {"nights": _nights(summary, alone), **tables}
+        tables = {"nights": _nights(summary), **tables}
     return replace(
         view,
         title=title,
@@ -31,10 +30,10 @@ def night_view(summary: NightSummary) -> View:
     )
 
 
-def _nights(summary: BackfillSummary, alone: Decision) -> Table:
+def _nights(summary: BackfillSummary) -> Table:
     def best(night: NightSummary) -> str:
         row = max(night.verdicts, key=lambda row: row.value or 0, default=None)
-        return f"{row.ranker} {alone.show(row.value)}" if row else MISSING
+        return f"{row.ranker} {gain(row)}" if row else MISSING
 
     rows = [
         [day, f"{own.impressions.scored:,}", f"${own.llm.cost_usd:,.2f}", best(own)]

@@ -73,7 +73,7 @@ def abtest_view(summary: ABTestSummary) -> View:
         "abtest.html",
         summary,
         decision(summary, summary.comparisons, log_more="Simulate more readers or more days."),
-        confidence(summary.trust, summary.verdicts),
+        confidence(summary.trust, summary.verdicts, "No real reader saw the slates behind"),
         [scored("Impressions in each arm", summary.impressions.scored, summary.impressions.skipped)],
         {"rankers": Table(["Arm", "CTR", "95% interval", "First day", "Last day"], rows)},
         {
@@ -109,7 +109,7 @@ def decision(
     )
 
 
-def confidence(trust: TrustCheck, verdicts: Sequence[Comparison]) -> Confidence:
+def confidence(trust: TrustCheck, verdicts: Sequence[Comparison], lack: str = "No real click corrects") -> Confidence:
     check = (
         f"On {counted(trust.impressions, 'real impression')}, the simulated readers prefer a clicked article "
         f"to another {percent(trust.click_auc.value, 0)} of the time. Guessing gets 50%."
@@ -121,7 +121,7 @@ def confidence(trust: TrustCheck, verdicts: Sequence[Comparison]) -> Confidence:
         return Confidence("Failed its check", f"{check} They are not clearly better, so only real clicks decide.")
     if uncorrected:
         whose = "these verdicts" if len(uncorrected) == len(verdicts) else named(uncorrected)
-        return Confidence("Simulated readers only", f"No real click corrects {whose}. {check}")
+        return Confidence("Simulated readers only", f"{lack} {whose}. {check}")
     return Confidence("Corrected by real clicks" if verdicts else "Checked on real clicks", check, is_sound=True)
 
 
@@ -133,6 +133,8 @@ def _advice(row: Comparison, log_more: str) -> str:
     match row.verdict:
         case "better":
             return f"Ship it to {test}."
+        case "worse" | "undecided" if row.within_max_loss:
+            return "It is within the loss that you accept."
         case "worse":
             return "Drop it, unless real clicks say otherwise." if row.basis == "simulated" else "Drop it."
         case "undecided":
@@ -152,6 +154,9 @@ def _advice(row: Comparison, log_more: str) -> str:
 
 def _aside(row: Comparison, others: Sequence[Comparison]) -> str:
     parts = [f"{METRIC_NAMES[other.metric]} {signed(other.value)} ({other.verdict})." for other in others]
+    if row.max_loss is not None:
+        answer = {True: "yes", False: "no", None: "too early to say"}[row.within_max_loss]
+        parts.insert(0, f"At worst {100 * row.max_loss:g}% behind: {answer}.")
     if row.unshown_share is not None:
         parts.append(f"{percent(row.unshown_share, 0)} of its picks were not shown, so they are simulated.")
     return " ".join(parts)

@@ -4,9 +4,10 @@ from collections.abc import Sequence
 from copy import replace
 from statistics import fmean
 
+from llmevalrec_core.evaluation.fewer_slots import LiftCheck
 from llmevalrec_core.evaluation.results import Comparison
 from llmevalrec_core.evaluation.validation import Agreement, ValidationSummary
-from llmevalrec_core.evaluation.wording import METRIC_NAMES, MISSING, percent, signed, three_places
+from llmevalrec_core.evaluation.wording import METRIC_NAMES, MISSING, counted, lift, percent, signed, three_places
 from llmevalrec_core.report.charts import against_diagonal, lines
 from llmevalrec_core.report.rankers import PAPER_METRICS, decision, simulation_view
 from llmevalrec_core.report.view import Confidence, Table, View, cells
@@ -46,7 +47,9 @@ def validation_view(summary: ValidationSummary) -> View:
 
 def _checked(row: Comparison) -> str:
     if row.actual is None:
-        return "The hidden clicks give no figure."
+        return (
+            "The lift is checked below, on fewer slots." if row.metric == "ctr" else "The hidden clicks give no figure."
+        )
     is_right = (row.verdict == "better") == (row.actual > 0)
     outcome = f", so the verdict was {'right' if is_right else 'wrong'}" if row.verdict in ("better", "worse") else ""
     return f"The hidden clicks give {signed(row.actual)}{outcome}."
@@ -70,6 +73,7 @@ def _tables(summary: ValidationSummary) -> dict[str, Table]:
     metric, name, found = summary.metric, METRIC_NAMES[summary.metric], summary.validation
     rankers = sorted(summary.measured.items(), key=lambda item: -(item[1][metric].actual or 0))
     return {
+        **_lift_table(found.lift),
         "estimates": Table(
             [name, "Best estimate", "95% interval", "Real"],
             [
@@ -109,6 +113,13 @@ def _tables(summary: ValidationSummary) -> dict[str, Table]:
             ],
         ),
     }
+
+
+def _lift_table(check: LiftCheck | None) -> dict[str, Table]:
+    if check is None:
+        return {}
+    header = [f"Lift from {counted(check.slots, 'slot')}", "Best estimate", "95% interval", "From all slots"]
+    return {"lift": Table(header, [[row.ranker, *cells(row, lift), lift(row.actual)] for row in check.comparisons])}
 
 
 def _correlations(by_metric: dict[str, Agreement]) -> list[float | None]:

@@ -88,14 +88,17 @@ class ValidateSettings(ReaderSettings, RunSettings, VerdictSettings, LineupSetti
         return ComparisonSettings(**shared, impressions=self.clicks)
 
 
-class PageSettings(Settings):
+class SlateSettings(Settings):
     """How readers look at a slate that is served to them."""
 
     slate_size: int = Field(default=10, ge=2, le=1000)
     """Articles shown in a slate."""
     position_bias: float = Field(default=0.5, ge=0, le=3)
     """Attention falls as position to the minus this power. At 0, readers look at every position alike."""
-    base_ctr: float = Field(default=0.03, gt=0, le=0.5)
+
+
+class PageSettings(SlateSettings):
+    base_ctr: float = 0.03
     """Clicks per shown article when slates are random. It scales every CTR, and what learning rankers get to see."""
 
 
@@ -111,10 +114,12 @@ class Audience(Layout):
 
 
 class ABTestSettings(
-    ReaderSettings, RunSettings, PoolSettings, PageSettings, PersonaSettings, LineupSettings, Audience
+    ReaderSettings, RunSettings, PoolSettings, SlateSettings, PersonaSettings, LineupSettings, Audience
 ):
     """Let each ranker serve its own slates to a copy of the same readers, and compare their CTR."""
 
+    base_ctr: float | None = Field(None, gt=0, le=0.5)
+    """Clicks per shown article on random slates. By default, what gives the first ranker the CTR of --clicks."""
     note: str | None = None
     """A line of your own for the summary and the report."""
 

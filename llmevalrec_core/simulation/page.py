@@ -25,14 +25,16 @@ def with_activity(pools: pl.DataFrame) -> pl.DataFrame:
 
 
 def shown(pools: Slates, liking: Floats, scores: Floats, page: PageSettings, seed: int) -> pl.DataFrame:
-    """The log of what was displayed, with each article's `appeal`, `probability` and `clicked`.
+    """The log of what was displayed, with each article's `probability` and `clicked`.
 
-    `floor` and `ceiling` are the CTR that a random slate and the best slate would have had.
+    `ranked`, `appeal` and `scores` run over the whole pool, in the ranker's order. `floor` and `ceiling` are the
+    CTR that a random slate and the best slate would have had.
     """
     groups, activity = pools.groups, pools.log["activity"].to_numpy()
     appeal = liking * groups.spread(activity / groups.mean(liking))
     slates, on_page = Groups(groups.sizes.clip(max=page.slate_size)), groups.place < page.slate_size
-    chosen, best = pools.in_order_of(scores, seed)[on_page], groups.best_first(appeal)[on_page]
+    order = pools.in_order_of(scores, seed)
+    chosen, best = order[on_page], groups.best_first(appeal)[on_page]
     probabilities = click_probabilities(appeal[chosen], slates, page)
     # The number goes with reader, day and article, so luck is the same in every arm that shows it.
     clicked = pools.uniform("click", seed)[chosen] < probabilities
@@ -40,7 +42,9 @@ def shown(pools: Slates, liking: Floats, scores: Floats, page: PageSettings, see
         candidates=slates.nest(flat(pools.log["candidates"]).gather(chosen)),
         positions=slates.nest((slates.place + 1).astype(np.int32)),
         clicked=slates.nest(clicked),
-        appeal=slates.nest(appeal[chosen]),
+        ranked=groups.nest(pools.articles[order]),
+        appeal=groups.nest(appeal[order]),
+        scores=groups.nest(scores[order].astype(np.float64)),
         probability=slates.nest(probabilities),
         floor=pl.Series(page.base_ctr * activity),
         ceiling=pl.Series(slates.mean(click_probabilities(appeal[best], slates, page))),
@@ -48,9 +52,10 @@ def shown(pools: Slates, liking: Floats, scores: Floats, page: PageSettings, see
 
 
 def click_probabilities(appeal: Floats, slates: Groups, page: PageSettings) -> Floats:
-    """For articles in the order displayed."""
-    attention = (slates.place + 1.0) ** -page.position_bias
-    probabilities: Floats = page.base_ctr * appeal * attention / slates.spread(slates.mean(attention))
+    """For articles in the ranker's order. Those that the page has no room for get none."""
+    attention = (slates.place + 1.0) ** -page.position_bias * (slates.place < page.slate_size)
+    mean = slates.sum(attention) / slates.sizes.clip(1, page.slate_size)
+    probabilities: Floats = page.base_ctr * appeal * attention / slates.spread(mean)
     return probabilities.clip(max=MOST_LIKELY)
 
 

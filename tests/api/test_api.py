@@ -8,6 +8,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from benchmarks.abtest import Truth
 from llmevalrec_core import api
 from llmevalrec_core.data.sample import Site, as_items
 from llmevalrec_core.errors import InputError
@@ -41,7 +42,7 @@ def test_one_ranker_has_the_same_figures_as_an_object_a_module_an_endpoint_and_a
 
     with endpoint() as server:
         forms = {"object": title_length, "module": "own:ranker", "endpoint": server.url, "file": file}
-        results = api.simulate(**LOGGED, ranker=forms, ranker_batch=50)
+        results = api.simulate(**LOGGED, ranker={"random": "random", **forms}, ranker_batch=50)
 
     figures = results.summary["rankers"]
     assert figures["object"]["auc"]["basis"] == "corrected"
@@ -105,7 +106,7 @@ def test_a_failed_arm_is_named_and_the_others_are_compared():
     results = api.abtest(**FILES, **SMALL, ranker={"a": "random", "broken": lambda slates: [1], "b": "similarity"})
 
     assert list(results.errors) == ["broken"]
-    assert results.comparisons.select("ranker", "verdict", "basis").rows() == [("b", "better", "simulated")]
+    assert results.comparisons.select("ranker", pl.col("value") > 0, "basis").rows() == [("b", True, "simulated")]
     assert [note.split()[0] for note in results.summary["notes"] if "shares its features" in note] == ["b"]
 
 
@@ -150,17 +151,39 @@ def test_the_bandit_starts_at_chance_and_learns():
     assert abs(first) < 0.1 < 0.5 < last
 
 
-def test_a_win_that_real_clicks_contradict_is_withheld():
+def test_real_clicks_give_an_arm_credit_for_what_the_agent_cannot_see_and_set_the_ctr():
     site = Site(users=300, days=4, impressions_per_day=600, articles_per_day=30, slate_size=8)
 
     def hidden_appeal(slates):
         return site._appeal[slates.candidates["article_id"].str.slice(1).cast(pl.Int64).to_numpy() - 1]
 
     inputs = {"news": site.articles, "clicks": as_items(site.log().log), **SMALL, "users": 300}
-    (row,) = api.abtest(**inputs, ranker={"knowing": hidden_appeal, "recency": "recency"}).summary["comparisons"]
+    results = api.abtest(**inputs, ranker={"knowing": hidden_appeal, "recency": "recency"})
 
-    assert row["low"] > 0 > row["real_auc"]["observed"]
-    assert (row["verdict"], row["reason"]) == ("withheld", "real clicks show that the agent overrates recency")
+    (row,), truth = results.summary["comparisons"], Truth(site).daily_ctr(results.clicks)
+    assert row["low"] < truth["recency"].mean() / truth["knowing"].mean() - 1 < row["high"] < row["simulated"]
+    ctr = results.summary["rankers"]["knowing"]["ctr"]["value"]
+    assert ctr == pytest.approx(inputs["clicks"]["clicked"].mean(), rel=0.1)
+
+
+def test_an_arm_that_was_trained_on_the_real_log_gets_no_verdict():
+    clicks = pl.read_csv("clicks.csv", schema_overrides={"impression_id": pl.String})
+
+    def remembers(slates):
+        known = slates.candidates.drop("clicked").join(
+            clicks, on=["impression_id", "article_id"], how="left", maintain_order="left"
+        )
+        return known["clicked"].fill_null(0).to_numpy() + slates.uniform("guess", 0) / 2
+
+    (row,) = api.abtest(**FILES, **SMALL, ranker={"a": "random", "b": remembers}).summary["comparisons"]
+
+    assert row["verdict"] == "withheld"
+    assert "--trained-until" in row["reason"]
+
+
+def test_abtest_points_prediction_files_to_simulate():
+    with pytest.raises(InputError, match="run `simulate"):
+        api.abtest(**FILES, **SMALL, ranker=["good=good.csv"])
 
 
 def test_an_agent_no_better_than_chance_gives_no_verdict():

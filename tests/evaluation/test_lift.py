@@ -110,6 +110,18 @@ def test_a_baseline_that_scores_only_what_it_showed_will_do(case):
     assert row.low < own.truth(BETTER) < row.high
 
 
+def test_a_challenger_gains_nothing_because_readers_have_tired_of_productions_picks(case):
+    own = case()
+    shown, tired = own.widget.slot > 0, own.pools.groups.spread(np.arange(4800) % 2 == 0)
+    clicked = own.pools.logged.groups.nest((own.widget.clicked & ~tired)[shown])
+    signals = own.pools.signals.with_columns(shown_today=1.0 * (shown & tired))
+    twin = {"liking": 1, "other": 1.5}
+
+    row = replace(own, pools=replace(own.pools, signals=signals)).with_columns(clicked=clicked).row(twin)
+
+    assert row.low < own.truth(twin) < row.high
+
+
 def test_the_baseline_need_not_be_production(case):
     own = case()
 

@@ -108,5 +108,5 @@ def test_the_demo_runs_quietly_with_no_server_beside_the_users_own_modules(monke
     done = subprocess.run([Path(sys.executable).with_name("llmevalrec"), "demo"], capture_output=True, text=True)
 
     assert (done.returncode, done.stderr.split()) == (0, ["Results", "are", "in", "results"])
-    assert "challenger beats production" in " ".join(done.stdout.split())
+    assert "more clicks than production" in " ".join(done.stdout.split())
     assert "made up" in done.stdout

@@ -31,6 +31,7 @@ def row(name, verdict, value=0.05, metric="ctr", basis="corrected"):
         ),
         ([row("a", "undecided", basis="simulated")], [], "For simulated readers only, a cannot yet be told from old."),
         ([row("a", "withheld"), row("b", "withheld")], [], "a and b get no verdict."),
+        ([row("a", "better", metric="auc"), row("b", "better")], [], "b gets 5.0% more clicks than old; a is better."),
         ([], ["old"], "There is no verdict, because old failed."),
         (
             [row(f"r{number}", "better" if number < 4 else "worse", number) for number in range(8)],
