@@ -14,8 +14,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.fidelity import read_data_set
+from benchmarks.scenarios import NOISE, true_auc
 from benchmarks.signals import LogWithSignals, evaluate, stats_of
-from benchmarks.verdicts import NOISE, true_auc
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.sample import Site
 from llmevalrec_core.data.slates import Slates

@@ -21,7 +21,7 @@ import numpy as np
 import polars as pl
 
 from benchmarks.processes import measured
-from benchmarks.verdicts import true_auc
+from benchmarks.scenarios import true_auc
 from flows.cli import main as llmevalrec
 from llmevalrec_core.data.sample import START, Sample, Site
 from llmevalrec_core.data.sample.daily import daily_files

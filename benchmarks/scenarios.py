@@ -4,7 +4,8 @@ Each scenario bends a world: a made-up site, or EB-NeRD's real clicks. Both rank
 their own, so equal noise makes them equally good. Production is `a`, and the challenger is `b`.
 """
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 
 import numpy as np
@@ -12,14 +13,13 @@ import polars as pl
 from scipy.optimize import brentq
 from scipy.special import ndtri
 
-from benchmarks.signals import LogWithSignals, stats_of
+from benchmarks.signals import LogWithSignals, calibrated, evaluate, stats_of
 from llmevalrec_core.arrays import flat
-from llmevalrec_core.data.sample import Site
 from llmevalrec_core.data.slates import Slates
-from llmevalrec_core.evaluation.metrics import Clicks, Ranking
+from llmevalrec_core.data.tables import only_shown
+from llmevalrec_core.evaluation.metrics import Clicks, ExpectedClicks, Ranking
 from llmevalrec_core.randomness import generator
 
-REAL_DAYS, SIMULATED_DAYS = 4, 2
 NOISE = 1.5
 GAP = 0.05
 
@@ -35,10 +35,13 @@ class World:
     chances: np.ndarray
     """Of a click. For real clicks, 0 or 1."""
     seed: int
+    calibrations: dict = field(default_factory=dict)
 
     @classmethod
-    def made_up(cls, catalogue, labels, seed, clicks_per_slate=1.0):
-        sample = site(labels, seed, clicks_per_slate).log()
+    def made_up(cls, catalogue, site, labels, seed):
+        """Two thirds of the site's days have labels."""
+        daily = math.ceil(1.5 * labels / site.days)
+        sample = replace(site, users=labels // 2, impressions_per_day=daily, seed=seed).log()
         whole = LogWithSignals.of(sample.log, stats_of(sample.log, catalogue), {})
         return cls(whole, np.arange(sample.log.height) < labels, sample.liking, sample.probabilities(), seed)
 
@@ -93,34 +96,60 @@ class Case:
     world: World
     a: np.ndarray
     b: np.ndarray
+    shown: np.ndarray
     clicked: np.ndarray
     positions: np.ndarray | None = None
     users: pl.Series | None = None
     grades: np.ndarray | None = None
 
     @classmethod
-    def of(cls, world, noise):
-        return cls(world, world.ranker("a"), world.ranker("b", noise), world.clicks())
+    def of(cls, world, noise, slots=np.inf):
+        """With few `slots`, each slate is a pool of which production shows its best."""
+        a = world.ranker("a")
+        shown = world.slots(a) <= slots
+        return cls(world, a, world.ranker("b", noise), shown, world.clicks() & shown)
 
-    def logs(self):
-        """The real log, and the one to simulate."""
-        whole, nest = self.world.whole, self.world.slates.nest
-        log = whole.slates.log.with_columns(clicked=nest(self.clicked))
-        log = log.with_columns(shuffled=False)
+    def on_page(self, scores):
+        return np.where(self.shown, scores, -np.inf)
+
+    @cached_property
+    def log(self):
+        nest = self.world.slates.nest
+        log = self.world.whole.slates.log.with_columns(clicked=nest(self.clicked), shuffled=False)
         if self.positions is not None:
             log = log.with_columns(positions=nest(self.positions))
         if self.users is not None:
             log = log.with_columns(user_id=self.users)
-        case = LogWithSignals(Slates(log, whole.slates.catalogue), whole.signals, {"a": self.a, "b": self.b})
-        if self.grades is not None:
-            case = case.with_signals(grade=pl.Series(self.grades))
-        is_real = pl.Series(self.world.is_real)
-        return case.part(is_real), case.part(~is_real)
+        return log if self.shown.all() else only_shown(log, self.shown)
+
+    @cached_property
+    def signals(self):
+        signals = self.world.whole.signals
+        return signals if self.grades is None else signals.with_columns(grade=self.grades)
+
+    def logs(self):
+        """The real log, and the one to simulate."""
+        slates, is_real = (
+            Slates(self.log.with_columns(pl.when(False).then("pool")), self.world.whole.slates.catalogue),
+            pl.Series(self.world.is_real),
+        )
+        whole = LogWithSignals(
+            slates, self.signals.filter(self.shown), {"a": self.a[self.shown], "b": self.b[self.shown]}
+        )
+        return whole.part(is_real), whole.part(~is_real)
+
+    def evaluation(self):
+        """Calibration takes most of the time, so cases that differ only in their rankers share it."""
+        logs, known = self.logs(), self.world.calibrations
+        key = tuple(np.asarray(own).tobytes() for own in (self.clicked, self.positions, self.grades))
+        if key not in known:
+            known[key] = calibrated(*logs, self.world.seed)
+        return evaluate(*logs, self.world.seed, logs=known[key])
 
 
-def site(labels, seed, clicks_per_slate=1.0):
-    days = REAL_DAYS + SIMULATED_DAYS
-    return Site(labels // 2, days, labels // REAL_DAYS, clicks_per_slate=clicks_per_slate, seed=seed)
+def true_auc(sample, scores):
+    truth = ExpectedClicks.of(sample.slates, sample.probabilities())
+    return np.average(truth.metrics(Ranking(sample.slates, scores))[:, 0], weights=truth.scorable)
 
 
 def clean(case):
@@ -132,13 +161,19 @@ def favoured(case):
     return replace(case, grades=3 * case.a)
 
 
+def with_offsets(case):
+    """Production's scores have an offset for each request, as those of a pairwise loss may."""
+    offsets = case.world.slates.spread(case.world.random("offsets").normal(0, 1, len(case.world.slates)))
+    return displayed(replace(case, a=case.a + offsets), power(1))
+
+
 def displayed(case, attention, *, logged=True, ranks_only=False):
     """In production's order, to readers whose attention is a function of the slot."""
     slots = case.world.slots(case.a)
     return replace(
         case,
         a=-slots.astype(float) if ranks_only else case.a,
-        clicked=case.world.clicks(attention(slots)),
+        clicked=case.world.clicks(attention(slots)) & case.shown,
         positions=slots if logged else None,
     )
 
@@ -161,7 +196,7 @@ def bots(case, count, share, *, follow="b", zeal=1.0):
     is_bot, which = rng.random(len(world.slates)) < share, rng.integers(count, size=len(world.slates))
     users = np.where(is_bot, np.char.add("bot ", which.astype(str)), world.whole.slates.log["user_id"].to_numpy())
     is_rigged = world.slates.spread(is_bot & (rng.random(len(is_bot)) < zeal))
-    clicked = np.where(is_rigged, world.slots(getattr(case, follow)) == 1, case.clicked)
+    clicked = np.where(is_rigged, world.slots(case.on_page(getattr(case, follow))) == 1, case.clicked)
     return replace(case, clicked=clicked, users=pl.Series(users.tolist()))
 
 
@@ -174,7 +209,7 @@ def leaked(case, strength, *, share=1.0):
 
 def leaked_by_article(case, strength):
     """The challenger remembers each article's click rate in the real log."""
-    articles, is_real = case.world.whole.slates.articles, case.world.slates.spread(case.world.is_real)
+    articles, is_real = case.world.whole.slates.articles, case.world.slates.spread(case.world.is_real) & case.shown
     surplus = np.bincount(articles, (case.clicked - case.clicked[is_real].mean()) * is_real)
     return replace(case, b=case.b + strength * (surplus / (np.bincount(articles, is_real) + 10))[articles])
 
@@ -182,7 +217,7 @@ def leaked_by_article(case, strength):
 def covering(case, share, ease):
     """Of the real log, the challenger's file has the `share` of impressions with the highest `ease`."""
     world = case.world
-    a, b = (world.auc(scores, case.clicked) for scores in (case.a, case.b))
+    a, b = (world.auc(case.on_page(scores), case.clicked) for scores in (case.a, case.b))
     chance = world.random("coverage").random(len(a))
     easy = {"own": b, "lead": b - a, "chance": chance}[ease]
     easy = np.where(np.isnan(easy), np.nanquantile(easy, chance), easy) + 1e-6 * chance
@@ -202,6 +237,7 @@ SCENARIOS = {
     "fold after slot 3, to a tenth": (0, partial(displayed, attention=fold(3, 0.1))),
     "fold after slot 5, to a third": (0, partial(displayed, attention=fold(5, 0.33))),
     "attention falls by a quarter a slot": (0, partial(displayed, attention=cascade(0.75))),
+    "attention 1/slot, scores with offsets": (0, with_offsets),
     "ranks only, attention 1/slot²": (0, partial(displayed, attention=power(2), ranks_only=True)),
     "ranks only, fold after slot 3": (0, partial(displayed, attention=fold(3, 0.1), ranks_only=True)),
     "ranks only, even attention": (0, partial(displayed, attention=power(0), ranks_only=True)),

@@ -49,15 +49,18 @@ class LogWithSignals:
         return replace(self, signals=self.signals.with_columns(**signals))
 
 
-def evaluate(real, hidden, seed, settings=VerdictSettings()):  # noqa: B008
+def calibrated(real, hidden, seed):
     """Calibrates on `real` and simulates `hidden`."""
     calibration = Calibration.fit(real.slates, real.signals)
     held_out = real.slates.groups.nest(calibration.probabilities(real.slates, real.signals))
     simulated = Outcomes(click(hidden.slates, hidden.signals, calibration, seed))
-    logs = Logs(simulated, Outcomes(real.slates.log.with_columns(probability=held_out)), hidden.signals, True)
-    unused = Variety(coverage=0, diversity=0)
+    return Logs(simulated, Outcomes(real.slates.log.with_columns(probability=held_out)), hidden.signals, True)
+
+
+def evaluate(real, hidden, seed, settings=VerdictSettings(), logs=None):  # noqa: B008
+    logs, unused = logs or calibrated(real, hidden, seed), Variety(coverage=0, diversity=0)
     rankers = {
-        name: Measurement(simulated.measure(own), real.scores[name], unused, is_own=name not in BUILT_IN)
+        name: Measurement(logs.simulated.measure(own), real.scores[name], unused, is_own=name not in BUILT_IN)
         for name, own in hidden.scores.items()
     }
     return Evaluation.of(logs, rankers, settings, seed)

@@ -1,98 +1,104 @@
-"""How often is a verdict false, and how often is a true gap found? On made-up logs, whose truth is known.
+"""How often is a verdict wrong, and how often is a true gap found? On logs with known faults and a known truth.
 
-`ratio` is the share of true gaps of 0.05 AUC that are found, over the worst share of false verdicts.
+`ratio` is the share of true gaps of 0.05 AUC that are found on clean logs, over the worst share of wrong verdicts.
 """
 
 import argparse
 import json
+import os
+from collections import Counter, defaultdict
+from functools import cache, partial
+from pathlib import Path
 
 import numpy as np
 import polars as pl
-from scipy.optimize import brentq
 
-from benchmarks.signals import LogWithSignals, simulate, stats_of
-from llmevalrec_core.arrays import flat
+from benchmarks.fidelity import DATA_SETS, read_data_set, signals
+from benchmarks.scenarios import NOISE, SCENARIOS, Case, World
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.sample import Site
-from llmevalrec_core.data.slates import Slates
-from llmevalrec_core.evaluation.metrics import ExpectedClicks, Ranking
+from llmevalrec_core.data.times import before
+from llmevalrec_core.evaluation.comparisons import compare
+from llmevalrec_core.evaluation.counterfactual import measure_lift
+from llmevalrec_core.evaluation.pools import Pools
+from llmevalrec_core.evaluation.score import score_log
+from llmevalrec_core.evaluation.screening import capped
 from llmevalrec_core.settings.readers import DEFAULT_EMBEDDER
 from llmevalrec_core.store import open_store
 from llmevalrec_core.text.annotate import annotate
 
-REAL_DAYS, SIMULATED_DAYS = 4, 2
-NOISE = 1.5
-GAP = 0.05
-LOGS = {
-    # name: (clicks per slate, labelled impressions)
-    "a click a slate, 1,000 labels": (1.0, 1000),
-    "nine in ten without a click, 1,000 labels": (0.11, 1000),
-    "nine in ten without a click, 8,000 labels": (0.11, 8000),
-}
+
+def by_auc(case):
+    evaluation = case.evaluation()
+    return compare(evaluation.pairings["b"], *evaluation.pairs, 1)
 
 
-def site(clicks_per_slate, labels, seed):
-    days = REAL_DAYS + SIMULATED_DAYS
-    return Site(labels // 2, days, labels // REAL_DAYS, clicks_per_slate=clicks_per_slate, seed=seed)
+def by_score(case):
+    real, _ = case.logs()
+    return score_log(real.slates.log, real.scores, "auc", case.world.seed).comparisons[0]
 
 
-def true_auc(sample, scores):
-    truth = ExpectedClicks.of(sample.slates, sample.probabilities())
-    return np.average(truth.metrics(Ranking(sample.slates, scores))[:, 0], weights=truth.scorable)
+def by_lift(case):
+    """Screened as the pipeline screens it."""
+    pairing, is_real = case.evaluation().pairings["b"], case.world.is_real
+    log = case.log.with_columns(clicked=pl.when(pl.Series(is_real)).then("clicked"), scored=~is_real)
+    credible = np.r_[pairing.credible, capped(log.filter("scored"))]
+    pools = Pools(log, case.world.whole.slates.catalogue, case.signals, case.world.seed)
+    return pairing.screened(measure_lift(pools, case.a, case.b, credible=credible).comparison("b", "a"))
 
 
-def noise_for_gap(clicks_per_slate):
-    """The noise of a ranker that is truly better by GAP."""
-    sample = site(clicks_per_slate, 20_000, -1).log()
-    wanted = true_auc(sample, sample.ranker("a", NOISE)) + GAP
-    return brentq(lambda noise: true_auc(sample, sample.ranker("b", noise)) - wanted, 0, NOISE, xtol=1e-3)
+JUDGES = {"auc": (by_auc, np.inf), "lift": (by_lift, 6), "score": (by_score, np.inf)}
+"""With the number of slots that are shown."""
 
 
-def cases(sample, catalogue, better_noise):
-    """The same impressions, under each of the conditions."""
-    a, b = sample.ranker("a", NOISE), sample.ranker("b", NOISE)
-    plain = LogWithSignals.of(sample.log, stats_of(sample.log, catalogue), {"a": a, "b": b})
-    shown = sample.displayed_by(a, position_bias=1).log
-    biased = Slates(plain.slates.log.with_columns(shown["clicked"], shown["positions"]), catalogue)
-    ranks = -flat(shown["positions"]).to_numpy().astype(float)
-    return {
-        "equal": plain,
-        "equal, the agent favours one": plain.with_signals(grade=pl.Series(3 * a)),
-        "equal, shown in one's order": LogWithSignals(biased, plain.signals, plain.scores),
-        "equal, shown in one's order, known by its ranks alone": LogWithSignals(
-            biased, plain.signals, {"a": ranks, "b": b}
-        ),
-        "better by 0.05": LogWithSignals(plain.slates, plain.signals, {"a": a, "b": sample.ranker("b", better_noise)}),
-    }
+def worlds(options):
+    """A function of the number of labels and the seed."""
+    if options.log == "made-up":
+        site = Site(clicks_per_slate=options.clicks_per_slate)
+        return partial(
+            World.made_up, Catalogue(annotate(site.articles, DEFAULT_EMBEDDER, open_store(options.store))), site
+        )
+    whole = signals(*read_data_set(Path(os.environ["LLMEVALREC_DATA"]), options.log, options.store))
+    return partial(World.drawn_from, whole, before(whole.slates.log["time"], DATA_SETS[options.log][2]).to_numpy())
 
 
-def count_verdicts(clicks_per_slate, labels, seeds, catalogue):
-    """Of equal rankers, any verdict. Of the better one, `better`."""
-    counts, better_noise = {}, noise_for_gap(clicks_per_slate)
-    for seed in range(seeds):
-        sample = site(clicks_per_slate, labels, seed).log()
-        is_real = pl.Series(np.arange(sample.log.height) < labels)
-        for name, case in cases(sample, catalogue, better_noise).items():
-            verdict = simulate(case.part(is_real), case.part(~is_real), seed)[0]["comparisons"][0]["verdict"]
-            counted = verdict in ("better", "worse") if name.startswith("equal") else verdict == "better"
-            counts[name] = counts.get(name, 0) + counted
+def count_verdicts(world_of, names, judges, labels, seeds):
+    """By scenario and judge. A verdict is right, wrong, undecided or withheld."""
+    large, counts = world_of(20_000, -1), defaultdict(lambda: defaultdict(Counter))
+    noise_for = cache(lambda gap: large.noise_for(gap) if gap else NOISE)
+    for seed in seeds:
+        world = world_of(labels, seed)
+        for name in names:
+            gap, bend = SCENARIOS[name]
+            for judge in judges:
+                judged, slots = JUDGES[judge]
+                verdict = judged(bend(Case.of(world, noise_for(gap), slots))).verdict
+                if sign := {"better": 1, "worse": -1}.get(verdict):
+                    verdict = "right" if sign * gap > 0 else "wrong"
+                counts[name][judge][verdict] += 1
     return counts
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--log", choices=["made-up", *DATA_SETS], default="made-up")
+    parser.add_argument("--judge", choices=JUDGES, nargs="+", default=["auc"])
+    parser.add_argument("--only", nargs="+", default=[""], help="Words of the scenarios' names.")
+    parser.add_argument("--labels", type=int, default=1000)
+    parser.add_argument("--clicks-per-slate", type=float, default=1.0, help="Of the made-up log.")
     parser.add_argument("--seeds", type=int, default=200)
+    parser.add_argument("--first-seed", type=int, default=1000, help="The constants were chosen on lower ones.")
     parser.add_argument("--store", default=".llmevalrec", help="Where embeddings are cached.")
     options = parser.parse_args()
-    catalogue = Catalogue(annotate(site(1, 1000, 0).articles, DEFAULT_EMBEDDER, open_store(options.store)))
-    results = {}
-    for title, (clicks_per_slate, labels) in LOGS.items():
-        results[title] = count_verdicts(clicks_per_slate, labels, options.seeds, catalogue)
-        print(f"\n{title}: verdicts in {options.seeds} seeds", flush=True)
-        for name, count in results[title].items():
-            print(f"  {name:56}{count:4}", flush=True)
-    *false, found = next(iter(results.values())).values()
-    print(json.dumps({"ratio": round(found / max(*false, 1), 1), "seeds": options.seeds, **results}))
+    names = [name for name in SCENARIOS if any(word in name for word in options.only)]
+    seeds = range(options.first_seed, options.first_seed + options.seeds)
+    counts = count_verdicts(worlds(options), names, options.judge, options.labels, seeds)
+    print(f"{'wrong, right and withheld':54}", *(f"{judge:>16}" for judge in options.judge))
+    for name, own in counts.items():
+        print(f"{name:54}", *(f"{one['wrong']:8}{one['right']:4}{one['withheld']:4}" for one in own.values()))
+    wrong = max(one["wrong"] for own in counts.values() for one in own.values())
+    found = counts.get("better: clean", {}).get(options.judge[0], {}).get("right", 0)
+    print(json.dumps({"ratio": round(found / max(wrong, 1), 1), "seeds": options.seeds, **counts}))
 
 
 if __name__ == "__main__":

@@ -12,8 +12,8 @@ import polars as pl
 
 from llmevalrec_core.arrays import Flags, Floats, Groups, Ints, flat
 from llmevalrec_core.data.slates import Slates
+from llmevalrec_core.evaluation.attention import slot_features
 from llmevalrec_core.evaluation.click_rates import LEVEL, SCORE, ClickRates, normal_scores
-from llmevalrec_core.evaluation.position import slot_features
 
 AGENT = (1.0, 0.3)
 RARE = 0.05

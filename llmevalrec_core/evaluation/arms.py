@@ -129,7 +129,9 @@ def _arm_rates(logs: Mapping[str, pl.DataFrame], real: Slates, scores: Mapping[s
     slots = slots_of(real.log, production)
     slots = real.positions if slots is None else slots
     return {
-        name: ArmRates.of(log, real, scores[name], slots, credible(real.log, [production, rankings[name]]))
+        name: ArmRates.of(
+            log, real, scores[name], slots, credible(real.log, production) & credible(real.log, rankings[name])
+        )
         for name, log in logs.items()
     }
 

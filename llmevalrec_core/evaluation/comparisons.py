@@ -41,9 +41,7 @@ def compare(pairing: Pairing, pair: Pair, challengers: int) -> Comparison:
         return replace(row, value=0.0, low=0.0, high=0.0, verdict="undecided", reason=SAME)
     if difference.basis == "simulated" and not pairing.estimator.trusted:
         return replace(row, verdict="withheld", reason=UNTRUSTED)
-    if reason := pairing.objections.get(row.verdict):
-        return replace(row, verdict="withheld", reason=reason)
-    if row.verdict != "undecided":
+    if (row := pairing.screened(row)).verdict != "undecided":
         return row
     if reason := _hidden_by_position(difference, column, challengers):
         return replace(row, reason=reason)
@@ -66,7 +64,8 @@ def _hidden_by_position(difference: Estimate, column: int, challengers: int) -> 
         return None
     position_gain, displayed = difference.position
     if position_gain.presumed:
-        return NO_POSITIONS if verdict(*displayed.ends(challengers)[:, column]) != "undecided" else None
+        either = {verdict(*own.ends(challengers)[:, column]) for own in (displayed, replace(difference, position=None))}
+        return NO_POSITIONS if either != {"undecided"} else None
     return RANKS_ONLY if position_gain.doubt()[column] ** 2 > difference.error[column] ** 2 / 2 else None
 
 

@@ -10,10 +10,10 @@ from typing import Self
 import numpy as np
 
 from llmevalrec_core.arrays import Flags, Floats, Ints
+from llmevalrec_core.evaluation.attention import slot_features
 from llmevalrec_core.evaluation.click_rates import ClickRates, features, normal_scores
 from llmevalrec_core.evaluation.lift import Lift
 from llmevalrec_core.evaluation.pools import Placements, Pools
-from llmevalrec_core.evaluation.position import slot_features
 
 MAX_PROMOTION = 3
 """A click in a slot that few readers look at stands for at most this many in a better one."""

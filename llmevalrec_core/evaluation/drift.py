@@ -17,11 +17,13 @@ from llmevalrec_core.evaluation.mixtures import posterior
 
 # Drifts are in units of a metric's spread between impressions.
 USUAL = 0.05
-"""Stands in for what few clicks cannot show. It is also the least, as days differ in more than their stories."""
+"""Stands in for what few clicks cannot show."""
 USUAL_WEIGHT = 100
 """In impressions."""
-LASTING = 0.1
-"""The share of a day's drift, as a variance, that stays: next week's stories differ more than tomorrow's."""
+LEAST = 0.025
+"""Days differ in more than their stories."""
+TREND, TREND_DAYS = 0.08, 10
+"""Beside the days' ups and downs, a site changes smoothly: by this much, over about so many days."""
 FACTORS = np.array([0.5, 0.72, 1.1, 2.2, 4.5, 9])
 """Mostly under 1, because a story runs for more than one day."""
 FACTOR_PRIOR = np.array([0.5, 0.42, 0.07, 0.009, 0.001, 0.0001])
@@ -40,7 +42,9 @@ class Drift:
         simulated = self._simulated_days
         surplus = np.bincount(np.r_[days, simulated], np.r_[shares, np.full(len(simulated), -1 / len(simulated))])
         apart = abs(simulated.mean() - shares @ days)
-        return daily * (shares @ shares), daily * (surplus @ surplus + LASTING * apart)
+        # Where no story moves the gap, time moves it less too.
+        trend = np.minimum(TREND**2, TREND_DAYS * daily) * -np.expm1(-((apart / TREND_DAYS) ** 2))
+        return daily * (shares @ shares), daily * (surplus @ surplus) + trend
 
     def daily(self, real: Measured) -> Floats:
         """Per metric, the variance of one day's gap: what the stories suggest, scaled by how the days really differ."""
@@ -54,7 +58,7 @@ class Drift:
         total = precision.sum(axis=1, keepdims=True)
         misfit = precision * (means - (precision * means).sum(axis=1, keepdims=True) / total) ** 2
         log_likelihood = ((np.log(precision) - misfit).sum(axis=1) - np.log(total[:, 0])) / 2
-        daily: Floats = variances @ posterior(FACTOR_PRIOR, log_likelihood)
+        daily: Floats = np.exp(np.log(variances) @ posterior(FACTOR_PRIOR, log_likelihood))
         return daily
 
     def _of_stories(self, real: Measured, days: float) -> float:
@@ -63,12 +67,13 @@ class Drift:
         expected = self.real.probabilities / slates.spread(slates.sum(self.real.probabilities))
         surprise = clicks.clicked / slates.spread(clicks.counts.clip(1)) - expected
         errors = surprise * (real.standing - slates.spread(slates.sum(expected * real.standing)))
-        errors = np.where(slates.spread(measured), errors, 0)
+        # The mean gap is the same on all days, and is no drift.
+        errors = np.where(slates.spread(measured), errors - errors[slates.spread(measured)].mean(), 0)
         # A ranker that is right every time has no spread on the clicks, but its ranks still have.
         spread = max(real.clicked[measured, 0].var(), real.standing[slates.spread(measured)].var(), 1e-12)
         count = int(measured.sum())
         shared = ((np.bincount(self._articles, errors) ** 2).sum() - errors @ errors) / count**2 * days / spread
-        return max(float(np.average([shared, USUAL**2], weights=[count, USUAL_WEIGHT])), USUAL**2)
+        return max(float(np.average([shared, USUAL**2], weights=[count, USUAL_WEIGHT])), LEAST**2)
 
     @cached_property
     def _articles(self) -> Ints:

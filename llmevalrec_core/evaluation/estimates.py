@@ -30,7 +30,7 @@ SIMULATOR_ERROR = 0.1
 GAP_SCALES = np.array([0.04, 0.35])
 GAP_PRIOR = np.array([0.7, 0.3])
 """The gap is small as a rule, and large for a ranker that knows what the agent cannot see."""
-FAINT_SKILL = 0.02
+FAINT_SKILL = 0.01
 """Where the agent sees a ranker no further above chance than this, it cannot tell its good days from its bad."""
 
 Basis = Literal["corrected", "simulated"]

@@ -31,6 +31,11 @@ class Outcomes:
     def expected(self) -> ExpectedClicks:
         return ExpectedClicks.of(self.slates, self.probabilities)
 
+    @cached_property
+    def agent_metrics(self) -> Floats:
+        """Of the agent's own order, on the clicks."""
+        return self.clicks.metrics(Ranking(self.slates, self.probabilities))
+
     @property
     def slates(self) -> Groups:
         return self.clicks.slates
@@ -107,22 +112,24 @@ def measure_real(
     """All rankers on the real log, as if every logged position had had the same attention."""
     measured = {name: real.measure(own) for name, own in scores.items()}
     judged = [name for name, own in measured.items() if own.known.any()]
+    rows = ~np.any([real.slates.sum(np.isnan(scores[name])) > 0 for name in judged], axis=0)
     even, power = without_position(
-        real, [measured[name] for name in judged], [scores[name] for name in judged], None, position_bias
+        real, rows, [measured[name] for name in judged], [scores[name] for name in judged], None, position_bias
     )
     return measured | dict(zip(judged, even, strict=True)), power
 
 
 def without_position(
     real: Outcomes,
+    rows: Flags,
     measured: Sequence[Measured],
     scores: Sequence[Floats],
     production: Ranking | None,
     position_bias: float | None,
 ) -> tuple[Sequence[Measured], float | None]:
     """The rankers with even attention to every slot, and the power by which attention really fell."""
-    rows = np.all([own.known for own in measured], axis=0)
-    if not (measured and rows.any()) or (slots := slots_of(real.log, production)) is None:
+    is_known = np.all([own.known for own in measured], axis=0) & rows
+    if not (measured and is_known.any()) or (slots := slots_of(real.log, production)) is None:
         return measured, None
     effect = PositionEffect.of(real.log, rows, slots, real.probabilities, scores, position_bias)
-    return [*map(Measured.less, measured, effect.position_gain, strict=True)], effect.power
+    return [*map(Measured.less, measured, effect.gains, strict=True)], effect.power

@@ -1,5 +1,6 @@
 """A challenger beside the baseline, on the real impressions that may judge both. No third ranker has a say in it."""
 
+from copy import replace
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Self
@@ -10,8 +11,8 @@ from llmevalrec_core.arrays import Flags, Floats
 from llmevalrec_core.evaluation.estimates import Estimate, Estimator
 from llmevalrec_core.evaluation.evidence import Evidence, Measured, Outcomes, without_position
 from llmevalrec_core.evaluation.metrics import Ranking
-from llmevalrec_core.evaluation.results import Verdict
-from llmevalrec_core.evaluation.screening import LEAK, SELECTIVE, Lead, credible, depends_on, is_scattered
+from llmevalrec_core.evaluation.results import Comparison, Verdict
+from llmevalrec_core.evaluation.screening import LEAK, SELECTIVE, Lead, credible, is_scattered, is_selective
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,7 @@ class ScoredRanker:
 
     @cached_property
     def credible(self) -> Flags:
-        return credible(self.outcomes.log, [self.ranking])
+        return credible(self.outcomes.log, self.ranking)
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,7 @@ class Pairing:
         rows = np.all([own.credible & ~own.ranking.unscored for own in rankers], axis=0)
         production = rankers[0].ranking if rankers[0].is_own else None
         displayed, scores = [own.real.only(rows) for own in rankers], [own.scores for own in rankers]
-        real, power = without_position(estimator.real, displayed, scores, production, position_bias)
+        real, power = without_position(estimator.real, rows, displayed, scores, production, position_bias)
         evidence = [Evidence(own.simulated, even) for own, even in zip(rankers, real, strict=True)]
         return cls(estimator, rankers, rows, evidence, power)
 
@@ -81,25 +82,27 @@ class Pairing:
         real = self.gain.real.standing[self.estimator.real.slates.spread(self.rows)]
         return bool(self.estimator.weights.any() and not (real.any() or self.gain.simulated.standing.any()))
 
+    @property
+    def credible(self) -> Flags:
+        """The real impressions that are not a bot's."""
+        return self.rankers[0].credible & self.rankers[-1].credible
+
+    def screened(self, row: Comparison) -> Comparison:
+        """Withheld, if the real log cannot be trusted to give its verdict."""
+        reason = self.objections.get(row.verdict)
+        return replace(row, verdict="withheld", reason=reason) if reason else row
+
     @cached_property
     def objections(self) -> dict[Verdict, str]:
         """The verdicts that the real log cannot be trusted to give, each with the reason."""
         if self.difference.basis != "corrected":
             return {}
         for own, rival in (self.rankers, self.rankers[::-1]):
-            if self._is_selective(own, rival):
+            outcomes = np.column_stack([rival.real.clicked[:, 0], self.estimator.real.agent_metrics[:, 0]])
+            if is_selective(~own.ranking.unscored, outcomes, self.estimator.real_users):
                 return dict.fromkeys(["better", "worse", "undecided"], SELECTIVE.format(own.name))
         reasons: dict[Verdict, str | None] = {"better": self._suspicion(1), "worse": self._suspicion(0)}
         return {verdict: reason for verdict, reason in reasons.items() if reason}
-
-    def _is_selective(self, own: ScoredRanker, rival: ScoredRanker) -> bool:
-        """Whether the rival and the agent fare differently on the impressions that `own` leaves out."""
-        real, covered = self.estimator.real, ~own.ranking.unscored
-        if not is_scattered(covered):
-            return False
-        agent = real.clicks.metrics(Ranking(real.slates, real.probabilities))[:, 0]
-        outcomes = np.column_stack([rival.real.clicked[:, 0], agent])
-        return depends_on(covered, outcomes, self.estimator.real_users)
 
     def _suspicion(self, side: int) -> str | None:
         """Why a lead of this ranker might come from having seen the clicks, or from the choice of impressions."""

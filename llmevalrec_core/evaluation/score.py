@@ -10,7 +10,7 @@ from llmevalrec_core.evaluation.intervals import SIDES, Resampler, compared, int
 from llmevalrec_core.evaluation.metrics import METRICS, Ranking, labels_of
 from llmevalrec_core.evaluation.position import PositionEffect, bounded, slots_of
 from llmevalrec_core.evaluation.results import Comparison, Counts, Figure, Pair, ScoreSummary, Verdict
-from llmevalrec_core.evaluation.screening import SAME, Lead, credible
+from llmevalrec_core.evaluation.screening import SAME, SELECTIVE, Lead, credible, is_selective
 from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.settings.verdicts import Metric
 
@@ -23,14 +23,8 @@ def score_log(log: pl.DataFrame, scores: dict[str, Floats], metric: Metric, seed
     """The first ranker is the baseline."""
     clicks, resampler = labels_of(log), Resampler(log["user_id"], seed)
     baseline, *challengers = scores
-    column, values, counted = METRICS.index(metric), {}, {}
-    for name, own in scores.items():
-        ranking = Ranking(clicks.slates, own)
-        values[name] = clicks.metrics(ranking)
-        if challengers:
-            counted[name] = credible(log, [ranking])
-        if challengers and name == baseline:
-            slots = slots_of(log, ranking)
+    rankings = {name: Ranking(clicks.slates, own) for name, own in scores.items()}
+    column, values = METRICS.index(metric), {name: clicks.metrics(own) for name, own in rankings.items()}
 
     def figures(name: str) -> dict[str, Figure]:
         mean = resampler.mean(values[name])
@@ -47,22 +41,21 @@ def score_log(log: pl.DataFrame, scores: dict[str, Floats], metric: Metric, seed
 
     def objection(name: str, found: Verdict) -> str | None:
         """The figures stay as MIND's scorer has them. A verdict must survive what `simulate` takes out."""
-        rows = counted[name] & counted[baseline] & (clicks.scorable > 0)
-        gaps = values[name] - values[baseline]
+        rows, gaps = np.ones(log.height, bool), values[name] - values[baseline]
+        for own, rival in ((name, baseline), (baseline, name)):
+            if is_selective(~rankings[own].unscored, values[rival][:, :1], resampler):
+                return SELECTIVE.format(own)
+            rows &= credible(log, rankings[own]) & ~rankings[own].unscored
         gap = resampler.mean(gaps, 1.0 * rows)
         ends = gap.value + SIDES * gap.margin(len(challengers))
         if verdict(*ends[:, column]) != found:
             return BOTS
-        if slots is not None:
+        if (slots := slots_of(log, rankings[baseline])) is not None:
             effect = PositionEffect.of(log, rows, slots, np.ones(len(slots)), [scores[name], scores[baseline]], None)
-            position_gain = effect.position_gain[0] - effect.position_gain[1]
-            gaps -= position_gain.added
-            gap = resampler.mean(gaps - position_gain.influence, 1.0 * rows)
-            gap = replace(gap, error=np.hypot(gap.error, position_gain.doubt(gap.error)))
-            ends = bounded(
-                gap.value + SIDES * gap.margin(len(challengers)), ends, position_gain.direction, position_gain.presumed
-            )
-            if verdict(*ends[:, column]) != found:
+            gain = effect.gains[0] - effect.gains[1]
+            gap = resampler.mean(gaps - gain.added - gain.influence, 1.0 * rows)
+            margin = replace(gap, error=np.hypot(gap.error, gain.doubt(gap.error))).margin(len(challengers))
+            if verdict(*bounded(gap.value + SIDES * margin, ends, gain.direction, gain.presumed)[:, column]) != found:
                 return POSITION
         winner, rival = (name, baseline) if found == "better" else (baseline, name)
         lead = Lead(np.where(rows, values[winner][:, 0], np.nan), values[rival][:, 0], resampler)

@@ -1,6 +1,5 @@
 """Which real clicks may carry a verdict: not those of bots, nor a lead that comes from having seen them."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -36,15 +35,14 @@ LEAK = (
 SELECTIVE = "The real impressions that {0} covers seem to depend on their clicks. Have it score all those of a period."
 
 
-def credible(log: pl.DataFrame, rankings: Iterable[Ranking]) -> Flags:
-    """The impressions that count. Heavy users keep a few, and those who click one ranker's first item keep none."""
+def credible(log: pl.DataFrame, ranking: Ranking) -> Flags:
+    """The impressions that may judge a ranker. Heavy users keep a few, and those who keep clicking its first, none."""
     clicks, users = labels_of(log), _numbered(log)
     clicked = clicks.counts > 0
     counts = capped(log)
     counts[clicked] &= _thinned(users[clicked])
-    for ranking in rankings:
-        rows, is_hit = clicked & ~ranking.unscored, clicks.clicked[ranking.order[clicks.slates.starts]]
-        counts &= ~_always_hit(users, is_hit & rows, rows)[users]
+    rows, is_hit = clicked & ~ranking.unscored, clicks.clicked[ranking.order[clicks.slates.starts]]
+    counts &= ~_always_hit(users, is_hit & rows, rows)[users]
     return counts
 
 
@@ -62,9 +60,9 @@ class Lead:
     users: Resampler
 
     def is_incredible(self) -> bool:
-        """Whether it puts right half of the pairs that its rival, or any good ranker, gets wrong."""
+        """Whether it puts right a third of the pairs that its rival, or any good ranker, gets wrong."""
         both = self.users.mean(np.column_stack([self.own, self.rival]))
-        return bool(both.value[0] - both.margin()[0] > (1 + max(both.value[1], USUAL_AUC)) / 2)
+        return bool(both.value[0] - both.margin()[0] > (1 + 2 * max(both.value[1], USUAL_AUC)) / 3)
 
     def fades(self) -> bool:
         """Whether the last rows clearly have under half of the lead of the earlier ones."""
@@ -89,8 +87,10 @@ def is_scattered(covered: Flags) -> bool:
     return bool(np.sum(covered[1:] != covered[:-1]) > 2)
 
 
-def depends_on(covered: Flags, outcomes: Floats, users: Resampler) -> bool:
+def is_selective(covered: Flags, outcomes: Floats, users: Resampler) -> bool:
     """Whether any column of `outcomes` clearly differs between the impressions that a ranker covers and the rest."""
+    if not is_scattered(covered):
+        return False
     inside, outside = (users.mean(outcomes, 1.0 * rows) for rows in (covered, ~covered))
     return bool((abs(_distance(inside, outside)) > CLEAR).any())
 

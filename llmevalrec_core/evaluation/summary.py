@@ -132,7 +132,7 @@ class Evaluation:
 
     def _notes_on_bots(self) -> list[str]:
         log = self.estimator.real.log
-        left_out = log.filter(~np.all([own.rankers[-1].credible for own in self.pairings.values()], axis=0))
+        left_out = log.filter(~np.all([own.credible for own in self.pairings.values()], axis=0))
         note = (
             f"{left_out.height:,} real impressions of {left_out['user_id'].n_unique():,} users do not count. "
             "Those users are far more active than the rest, or keep clicking one ranker's first item."

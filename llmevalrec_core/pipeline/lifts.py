@@ -14,6 +14,7 @@ from llmevalrec_core.evaluation.counterfactual import measure_lift
 from llmevalrec_core.evaluation.grading import GradedPools
 from llmevalrec_core.evaluation.lift import Lift
 from llmevalrec_core.evaluation.pools import Pools
+from llmevalrec_core.evaluation.screening import capped
 from llmevalrec_core.evaluation.summary import Evaluation, unseen_only
 from llmevalrec_core.pipeline.readers import Simulation
 from llmevalrec_core.rankers.training import Scores
@@ -59,11 +60,12 @@ class Lifts:
 
         for pair in evaluation.pairs:
             baseline, challenger = scores_of(pair.baseline), scores_of(pair.ranker)
+            credible = np.r_[evaluation.pairings[pair.ranker].credible, capped(logs[1])]
             if np.isnan(np.delete(challenger, pools.shown)).all():
                 lifts.notes.append(f"{pair.ranker} has no lift in clicks, because it scores no unshown article.")
-            elif lift := measure_lift(pools, baseline, challenger, **options):
+            elif lift := measure_lift(pools, baseline, challenger, credible=credible, **options):
                 lifts.found[pair.ranker] = (
-                    graded.correct(lift, baseline, challenger, None, **options) if graded else lift
+                    graded.correct(lift, baseline, challenger, credible, **options) if graded else lift
                 )
             else:
                 lifts.notes.append(f"{pair.ranker} and {pair.baseline} share no impression with a pool.")

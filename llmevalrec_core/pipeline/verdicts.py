@@ -87,7 +87,10 @@ class Experiment:
             run = replace(run, grading=grading, notes=[*run.notes, *grading_notes(grading)])
         summary = evaluation.summary(dataset.slates, replace(run, notes=[*run.notes, *lifts.notes]))
         daily, baseline = self.decision.daily_requests or dataset.daily_requests, self.scores[0][0]
-        rows = [lift.comparison(name, baseline, daily) for name, lift in lifts.found.items()]
+        rows = [
+            evaluation.pairings[name].screened(lift.comparison(name, baseline, daily))
+            for name, lift in lifts.found.items()
+        ]
         return replace(
             summary, comparisons=[against_max_loss(row, self.decision.max_loss) for row in rows] + summary.comparisons
         )

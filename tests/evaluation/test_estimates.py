@@ -7,8 +7,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from benchmarks.scenarios import true_auc
 from benchmarks.signals import LogWithSignals, simulate, stats_of
-from benchmarks.verdicts import true_auc
 from llmevalrec_core.data.sample import START
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.settings.verdicts import VerdictSettings
@@ -118,3 +118,43 @@ def test_segments_add_up_to_the_comparison_and_are_less_sure_than_it(equals):
     assert min(part["value"] for part in parts) < whole["value"] < max(part["value"] for part in parts)
     assert all(part["high"] - part["low"] > whole["high"] - whole["low"] for part in parts)
     assert segments["inactive"]["definition"] == "under 10 earlier clicks"
+
+
+def test_rankers_that_agree_on_every_slate_are_called_the_same(equals):
+    (row,) = judged(replace(equals, scores={"a": equals.scores["a"], "b": 2 * equals.scores["a"]}))["comparisons"]
+
+    assert (row["low"], row["high"], row["verdict"]) == (0, 0, "undecided")
+    assert "same here" in row["reason"]
+    assert "more_impressions" not in row
+
+
+def test_all_figures_agree_in_sign_when_only_the_baseline_covers_the_real_log(truth, equals):
+    is_real = np.arange(len(truth.liking)) < REAL * truth.site.slate_size
+    challenger = np.where(is_real, np.nan, truth.liking + 0.5 * equals.slates.uniform("noise", 0))
+
+    summary = judged(replace(equals, scores={"a": equals.scores["a"], "b": challenger}))
+
+    (row,), rankers, parts = summary["comparisons"], summary["rankers"], summary["breakdown"]
+    assert rankers["a"]["auc"]["value"] - rankers["a"]["auc"]["simulated"] > row["value"] > 0
+    assert rankers["b"]["auc"]["value"] - rankers["a"]["auc"]["value"] == pytest.approx(row["value"])
+    assert all(own["rankers"]["b"] > own["rankers"]["a"] for own in (parts["by_day"] | parts["by_segment"]).values())
+
+
+def test_a_ranker_at_chance_on_one_day_is_not_corrected_above_it(truth, equals):
+    is_last_day = equals.slates.groups.spread(np.arange(len(equals.slates)) >= 1.5 * REAL)
+    broken = np.where(is_last_day, equals.slates.uniform("noise", 0), truth.liking)
+
+    days = judged(replace(equals, scores={"a": equals.scores["a"], "b": broken}))["breakdown"]["by_day"]
+
+    working, at_chance = (day["rankers"]["b"] for day in days.values())
+    assert at_chance == pytest.approx(0.5, abs=0.03)
+    assert working > 0.68
+
+
+def test_real_clicks_give_a_verdict_when_every_reader_has_simulated_memory(truth, equals):
+    log = equals.slates.log.with_columns(remembers=True)
+    scores = {"a": equals.scores["a"], "b": truth.liking}
+
+    (row,) = judged(replace(equals, slates=Slates(log, equals.slates.catalogue), scores=scores))["comparisons"]
+
+    assert (row["basis"], row["verdict"]) == ("corrected", "better")
