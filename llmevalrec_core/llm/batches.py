@@ -16,7 +16,7 @@ import anthropic
 from anthropic.types.messages import MessageBatch, MessageBatchIndividualResponse
 from anyio.from_thread import start_blocking_portal
 
-from llmevalrec_core.errors import LLMEvalRecError, ModelError
+from llmevalrec_core.errors import LLMEvalRecError, ModelError, StoreError
 from llmevalrec_core.llm import client
 from llmevalrec_core.llm.budget import Budget
 from llmevalrec_core.llm.replies import Reply, ReplyCache
@@ -198,8 +198,13 @@ class Batches:
         return [record for record in self._records() if not record.models.keys().isdisjoint(keys)]
 
     def _records(self) -> Iterator[Record]:
-        for data in filter(None, map(self._store.get, self._store.listing("batches"))):
-            record = Record(**json.loads(data))
+        for key in self._store.listing("batches"):
+            if (data := self._store.get(key)) is None:
+                continue
+            try:
+                record = Record(**json.loads(data))
+            except ValueError as error:
+                raise StoreError(f"The store's {key} is damaged. Delete it, to pay for that batch again.") from error
             if time.time() - record.begun > KEPT_SECONDS:
                 self._store.delete(record.name)
             else:

@@ -1,6 +1,6 @@
 import pytest
 
-from llmevalrec_core.errors import ModelError
+from llmevalrec_core.errors import ModelError, StoreError
 from llmevalrec_core.llm import batches
 from tests.support.api import Rejected
 from tests.support.echo import double, doubled, doubling, number_of, usage
@@ -21,6 +21,15 @@ def test_a_batch_follows_a_few_trial_calls_and_costs_half(model, claude, tmp_pat
     assert sizes(claude) == [96]
     assert usage(batched).cost_usd == pytest.approx(usage(live).cost_usd * (4 + 96 / 2) / 100)
     assert not list(tmp_path.glob("batches/*"))
+
+
+def test_a_record_that_is_cut_short_is_named_before_anything_is_paid_for(model, claude, tmp_path):
+    (tmp_path / "batches").mkdir()
+    (tmp_path / "batches/one.json").write_text('{"models": {')
+
+    with pytest.raises(StoreError, match=r"batches/one\.json is damaged"):
+        model().ask(doubling(range(3)))
+    assert not claude.requests
 
 
 def test_errored_and_expired_requests_and_lost_answers_are_paid_for_once(model, claude):
