@@ -97,7 +97,7 @@ def decision(
             row.ranker,
             row.verdict,
             row if row.metric == metric else None,
-            next_step(row) if next_step else _advice(row, log_more),
+            (next_step(row) if next_step else _advice(row, log_more)) + _loss(row),
             _aside(row, [other for other in comparisons if other.ranker == row.ranker and other.metric != metric]),
         )
         for row in chosen
@@ -146,17 +146,19 @@ def _advice(row: Comparison, log_more: str) -> str:
                 log_more = f"Show random slates in {share} of {impressions}."
             elif row.more_impressions:
                 log_more = f"Log about {row.more_impressions:,} more real impressions."
-            is_feasible = row.ab_test and (row.ab_test.days or 0) <= LONGEST_TEST
-            return f"{log_more[:-1]}, or run {test}." if is_feasible else log_more
+            is_worth_testing = row.ab_test and (row.ab_test.days or 0) <= LONGEST_TEST and (row.value or 0) > 0
+            return f"{log_more[:-1]}, or run {test}." if is_worth_testing else log_more
     reason = (row.reason or "").rstrip(".")
     return f"{reason[:1].upper()}{reason[1:]}."
 
 
+def _loss(row: Comparison) -> str:
+    answer = {True: "yes", False: "no", None: "too early to say"}[row.within_max_loss]
+    return "" if row.max_loss is None else f" At worst {100 * row.max_loss:g}% behind: {answer}."
+
+
 def _aside(row: Comparison, others: Sequence[Comparison]) -> str:
     parts = [f"{METRIC_NAMES[other.metric]} {signed(other.value)} ({other.verdict})." for other in others]
-    if row.max_loss is not None:
-        answer = {True: "yes", False: "no", None: "too early to say"}[row.within_max_loss]
-        parts.insert(0, f"At worst {100 * row.max_loss:g}% behind: {answer}.")
     if row.unshown_share is not None:
         parts.append(f"{percent(row.unshown_share, 0)} of its picks were not shown, so they are simulated.")
     return " ".join(parts)

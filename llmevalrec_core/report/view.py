@@ -42,6 +42,7 @@ class Row:
     figure: Figure | None
     next_step: str
     aside: str = ""
+    """For the terminal and the artifact. The report has it further down."""
 
 
 @dataclass(frozen=True)

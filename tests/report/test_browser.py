@@ -48,6 +48,18 @@ def test_the_first_screen_holds_the_whole_decision(show, size):
     assert zero["x"] < bar["x"] < bar["x"] + 50 < bar["x"] + bar["width"]
 
 
+def test_a_laptop_shows_the_lifts_of_eleven_challengers_within_a_screen_of_their_own(show):
+    summary = summary_of("simulate", more=9)
+    lift = with_lift(summary, 0.05, 0.01, 0.09, "better").comparisons[-1]
+    lifts = [replace(lift, ranker=row.ranker) for row in summary.comparisons]
+
+    page = show(replace(summary, comparisons=[*summary.comparisons, *lifts]), LAPTOP)
+
+    assert page.locator(".row.better").count() == 11
+    assert page.locator("#decision").bounding_box()["height"] < LAPTOP[1]
+    assert "AUC" not in page.locator("#decision").inner_text()
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_nothing_is_cut_off_or_tiny_with_many_long_names(show, kind):
     summary = replace(summary_of(kind, more=10), notes=[URL])

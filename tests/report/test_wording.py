@@ -49,6 +49,7 @@ def test_the_headline_has_every_challenger_and_stays_short(rows, failed, sentenc
     [
         ((0.05, 0.01, 0.09, "better"), "Ship it to an A/B test of 9 days (120,000 impressions)."),
         ((-0.05, -0.09, -0.01, "worse"), "Drop it."),
+        ((-0.28, -0.52, 0.07, "undecided"), "Log more real clicks."),
         ((0.05, -0.01, 0.11, "undecided"), "Log more real clicks, or run an A/B test of 9 days (120,000 impressions)."),
     ],
 )
