@@ -55,11 +55,11 @@ def _temporary_server() -> Iterator[None]:
             with temporary_settings({PREFECT_API_URL: url}):
                 yield
         except LLMEvalRecError as error:
-            if server.poll() is None:
+            if url not in str(error):
                 raise
             log.seek(0)
-            *_, cause = ["It gave no cause.", *re.findall(r"(?m)^[\w.]+(?:Error|Exception): .*", log.read())]
-            raise LLMEvalRecError(f"The temporary Prefect server in {settings.home} stopped. {cause}") from error
+            *_, cause = [str(error), *re.findall(r"(?m)^[\w.]+(?:Error|Exception): .*", log.read())]
+            raise LLMEvalRecError(f"The temporary Prefect server in {settings.home} failed. {cause}") from error
         finally:
             send_the_rest()
             server.terminate()

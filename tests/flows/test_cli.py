@@ -76,7 +76,7 @@ def test_inspect_says_what_it_reads_and_counts_unknown_articles(cli, sample):
     ("home", "database", "status", "said"),
     [
         pytest.param("no/such/folder", "", 0, "Results are in results", marks=pytest.mark.slow),
-        pytest.param("home", "no database", 1, "stopped. sqlalchemy.exc.DatabaseError", marks=pytest.mark.slow),
+        pytest.param("home", "no database", 1, "failed. sqlalchemy.exc.DatabaseError", marks=pytest.mark.slow),
         ("news.csv/home", "", 2, "Cannot make the folder PREFECT_HOME"),
     ],
 )

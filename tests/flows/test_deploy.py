@@ -193,6 +193,16 @@ def test_deploying_again_keeps_what_was_set_in_the_ui(deploy, client):
     assert [own.schedule.cron for own in found["simulate"].schedules] == ["0 1 1 1 *"]
 
 
+def test_a_set_that_is_called_default_is_updated_and_gets_no_twin(deploy, cli, client):
+    first = cli(f"deploy --json --pool {deploy.name} --deployment default").summary["deployments"]
+    second = cli(f"deploy --json --pool {deploy.name}").summary["deployments"]
+    for identity in {own["id"] for own in [*first.values(), *second.values()]}:
+        client.delete_deployment(identity)
+
+    assert second == first
+    assert "nightly/default" in second
+
+
 def test_a_pool_whose_runs_share_no_disk_takes_no_local_store(deploy, client):
     client.create_work_pool(WorkPoolCreate(name=deploy.name, type="kubernetes"))
 

@@ -182,6 +182,7 @@ def test_the_count_starts_anew_when_the_real_clicks_are_weighed_otherwise(cli, c
     assert [(row["nights"], row["current"]) for row in rows] == [(1, True), (1, False)]
 
 
+@pytest.mark.slow
 def test_with_every_file_cut_short_the_nights_are_computed_again(cli):
     line = f"{BACKFILL} {span(0, 1)}"
     before = cli(line).summary
