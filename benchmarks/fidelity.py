@@ -37,6 +37,11 @@ DATA_SETS = {
     "MIND": ("mind/news.tsv", "mind/behaviors.tsv", datetime(2019, 11, 13)),
     "EB-NeRD": ("ebnerd/articles.parquet", "ebnerd/train/behaviors.parquet", datetime(2023, 5, 22)),
 }
+OLDEST = {
+    "MIND": (datetime(2019, 11, 12), datetime(2019, 11, 14)),
+    "EB-NeRD": (datetime(2023, 5, 19), datetime(2023, 5, 24)),
+}
+"""Where the labels end and the hidden days begin, when they are as far apart as the logs allow."""
 CLICK_STREAM = ["trending", "click-rate"]
 """These rankers follow all readers' recent clicks, which the agent never sees."""
 
@@ -128,6 +133,13 @@ def main():
         for labels in (1000, 100):
             title = f"{name}, {labels} labels"
             results[title] = over_samples(title, [validate(labelled(earlier, labels, s), later, s) for s in seeds])
+    for name, (until, since) in OLDEST.items():
+        whole, title = logs[name], f"{name}, 1000 labels of the first days, and the last day"
+        first, last = (
+            whole.part(rows)
+            for rows in (before(whole.slates.log["time"], until), ~before(whole.slates.log["time"], since))
+        )
+        results[title] = over_samples(title, [validate(labelled(first, 1000, s), last, s) for s in seeds])
     graded = with_model_grades(logs["MIND"], data / "mind/model_scores.csv")
     for labels in (50, 300):
         title = f"MIND with model-labelled grades, {labels} labels"

@@ -24,6 +24,8 @@ USUAL_AUC = 0.7
 """A good news ranker's. Beating a poor rival by far is no sign of a leak."""
 UNSEEN_LEAD = 0.02
 """In AUC: the most that may go unexplained without a question asked."""
+SEEN = 1.6
+"""Standard errors."""
 SEEN_SHARE = 0.2
 """Of an honest lead, the agent sees at least this much, as a rule."""
 
@@ -79,7 +81,7 @@ class Lead:
         """Whether the agent finds next to none of it on the slates to simulate, whose clicks no ranker has seen."""
         real = self.users.mean((self.own - self.rival)[:, None])
         least = real.value[0] - real.margin()[0]
-        return bool(real.value[0] - simulated > UNSEEN_LEAD and simulated - error < SEEN_SHARE * least)
+        return bool(real.value[0] - simulated > UNSEEN_LEAD and simulated < max(SEEN_SHARE * least, SEEN * error))
 
 
 def is_scattered(covered: Flags) -> bool:

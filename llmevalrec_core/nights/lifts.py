@@ -13,7 +13,7 @@ from pydantic import BaseModel
 
 from llmevalrec_core.evaluation.intervals import LEVEL, critical_value
 from llmevalrec_core.evaluation.lift import Lift
-from llmevalrec_core.evaluation.results import Comparison
+from llmevalrec_core.evaluation.results import Comparison, Verdict
 from llmevalrec_core.nights.results import Cumulative
 
 MIXTURE = 0.05
@@ -25,6 +25,8 @@ class LiftWindow(BaseModel):
 
     lift: Lift
     days: list[date]
+    objections: dict[Verdict, str] = {}
+    """The verdicts that those clicks cannot be trusted to give."""
 
 
 def accumulate_lifts(
@@ -32,11 +34,11 @@ def accumulate_lifts(
 ) -> Cumulative:
     """`windows` and `nights` have an entry for each night, the latest last."""
     *earlier, last = windows
-    lifts, days = [last.lift], set(last.days)
+    counted, days = [last], set(last.days)
     for window in reversed(earlier):
         if window.lift.labelled and days.isdisjoint(window.days) and set(skipped).isdisjoint(window.days):
-            lifts, days = [*lifts, window.lift], days | set(window.days)
-    lift = Lift.over(lifts)
+            counted, days = [*counted, window], days | set(window.days)
+    lift = Lift.over([window.lift for window in counted])
     row = _at_any_time(lift).comparison(nights[-1].ranker, nights[-1].baseline)
     found = Cumulative(
         **row.model_dump(include={"value", "low", "high", "basis", "verdict"}),
@@ -44,7 +46,13 @@ def accumulate_lifts(
         real_days=len(days),
         real_impressions=lift.labelled,
     )
-    return replace(found, verdict="withheld", reason=nights[-1].reason) if nights[-1].verdict == "withheld" else found
+    if nights[-1].verdict == "withheld":
+        return replace(found, verdict="withheld", reason=nights[-1].reason)
+    if reasons := [window.objections[found.verdict] for window in counted if found.verdict in window.objections]:
+        sound = [window.lift for window in counted if found.verdict not in window.objections]
+        if not sound or _at_any_time(Lift.over(sound)).comparison(row.ranker, row.baseline).verdict != found.verdict:
+            return replace(found, verdict="withheld", reason=reasons[0])
+    return found
 
 
 def _at_any_time(lift: Lift) -> Lift:

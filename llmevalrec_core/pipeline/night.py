@@ -107,5 +107,8 @@ class Judged:
 def judge_night(_: Context, experiment: Experiment) -> Judged:
     evaluation = experiment.evaluation()
     lifts, days = experiment.lifts(evaluation), evaluation.estimator.real.log.select(DAY.unique().sort()).to_series()
-    windows = {name: LiftWindow(lift=lift, days=days.to_list()) for name, lift in lifts.found.items()}
+    windows = {
+        name: LiftWindow(lift=lift, days=days.to_list(), objections=evaluation.pairings[name].objections)
+        for name, lift in lifts.found.items()
+    }
     return Judged(experiment.summary(evaluation, lifts), tally_challengers(evaluation), windows)
