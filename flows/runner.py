@@ -36,6 +36,7 @@ COLLECT_AFTER = 50_000
 
 
 _settings = ContextVar[RunSettings]("settings")
+"""Of the run under way, for its task runner."""
 
 
 def job_flow[S: RunSettings](
@@ -49,8 +50,7 @@ def job_flow[S: RunSettings](
             _name_run(run_name(settings) if callable(run_name) else run_name.format(settings=settings))
             try:
                 _reserve_for_cron(settings)
-                with _settings.set(settings):
-                    summary = job(placed(settings))
+                summary = job(placed(settings))
             except LLMEvalRecError as error:
                 return failed(error)
             if not isinstance(summary, Summary):
@@ -69,6 +69,7 @@ def prefect_runner(settings: RunSettings) -> Iterator[Runner]:
     # Importing Polars makes Ctrl-C wait for the end of any wait, and that for a batch can last a day.
     signal.siginterrupt(signal.SIGINT, True)
     with ExitStack() as stack:
+        stack.enter_context(_settings.set(settings))
         stack.enter_context(one_blas_thread())
         stack.callback(gc.set_threshold, *gc.get_threshold())
         gc.set_threshold(COLLECT_AFTER)
