@@ -21,6 +21,8 @@ from llmevalrec_core.settings.base import RunSettings
 TEMPORARY = {
     "PREFECT__SERVER_EPHEMERAL": "1",
     "PREFECT_UI_ENABLED": "false",
+    "PREFECT_SERVER_LOGGING_LEVEL": "ERROR",
+    "PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL": "ERROR",
     "PREFECT_API_BLOCKS_REGISTER_ON_START": "false",  # A quarter of a first start, and no run uses a block.
     "PREFECT_SERVER_SERVICES_TASK_RUN_RECORDER_BATCH_SIZE": "500",
 }
@@ -73,7 +75,7 @@ def _start(settings: dict[str, str], log: IO[str]) -> tuple[subprocess.Popen[byt
         server = subprocess.Popen(
             # -P and --app-dir keep the user's modules, in the working directory, off the server's path.
             [sys.executable, "-P", "-m", "uvicorn", "--app-dir", sys.prefix, *app],
-            env=os.environ | TEMPORARY | settings,
+            env=os.environ | settings | TEMPORARY,
             pass_fds=[listener.fileno()],
             stdout=subprocess.DEVNULL,
             stderr=log,
