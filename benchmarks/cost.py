@@ -18,9 +18,9 @@ import numpy as np
 import polars as pl
 
 from llmevalrec_core import api
-from llmevalrec_core.data.articles import read_articles
+from llmevalrec_core.data.articles import articles_for, read_articles
 from llmevalrec_core.data.logs import read_clicks
-from llmevalrec_core.data.tables import among
+from llmevalrec_core.data.tables import among, article_ids
 from llmevalrec_core.llm.prices import cost_of
 from llmevalrec_core.prompts import headlines, load_prompt
 from llmevalrec_core.settings.inputs import Layout
@@ -72,11 +72,10 @@ def run(news, real, simulated, store, **options):
 
 def measure(news, clicks, store):
     articles, log = read_articles(str(news), Layout()), read_clicks(str(clicks), Layout())
-    real = draw_labels(log, LABELS, 0)
+    literal, real = literal_cost(articles_for(article_ids(log), articles), log), draw_labels(log, LABELS, 0)
     simulated = log.filter(~among(log, real))
     figures = {name: run(news, real, simulated, store, **options) for name, options in RUNS.items()}
     figures["a tenth of the impressions"] = run(news, real, simulated.gather_every(10), store)
-    literal = literal_cost(articles, log)
     return {"literal_usd": round(literal, 3), **figures, "ratio": round(literal / figures["default"]["usd"], 1)}
 
 
