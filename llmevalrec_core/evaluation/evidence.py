@@ -46,7 +46,7 @@ class Outcomes:
     def measure_ranking(self, ranking: Ranking) -> Measured:
         expected = self.expected.metrics(ranking)
         if "weight" in self.log:  # Claude graded a sample, which stands for the rest: see grading.py.
-            further = self.log["weight"].fill_nan(1).to_numpy()[:, None] - 1
+            further = self.log["weight"].to_numpy()[:, None] - 1
             expected = expected + further * (expected - self._embedded.metrics(ranking))
         return Measured(expected, self.clicks.metrics(ranking), ranking.standing())
 

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 
 from llmevalrec_core.arrays import Flags, Floats, Groups, flat
-from llmevalrec_core.data.tables import DAY, IMPRESSION, among
+from llmevalrec_core.data.tables import IMPRESSION, among
 from llmevalrec_core.evaluation.counterfactual import measure_lift
 from llmevalrec_core.evaluation.evidence import Outcomes
 from llmevalrec_core.evaluation.intervals import Resampler, interval
@@ -53,11 +53,11 @@ def claude_share(real: Graded, simulated: Graded, *, is_logged: bool) -> float:
 def with_grades(log: pl.DataFrame, graded: pl.DataFrame, share: float) -> pl.DataFrame:
     """The embedded agent's log, with Claude's columns in the rows that it graded.
 
-    Those also get `embedded`, the probabilities that they had, and the `weight` of Claude's difference from them.
+    Those keep their earlier probabilities as `embedded`. `weight` is that of Claude's difference from them.
     """
-    is_graded = pl.col("embedded").is_not_null()
+    scored = int(log["scored"].sum()) if "scored" in log else log.height
     marked = log.with_columns(embedded=pl.when(among(log, graded)).then("probability"))
-    return marked.update(graded, on=IMPRESSION).with_columns(weight=is_graded * share / is_graded.mean().over(DAY))
+    return marked.update(graded, on=IMPRESSION).with_columns(weight=pl.lit(share * scored / max(graded.height, 1)))
 
 
 def summarize_grading(real: pl.DataFrame, simulated: pl.DataFrame, share: float, price: float, seed: int) -> Grading:

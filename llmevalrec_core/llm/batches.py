@@ -154,8 +154,11 @@ class Batches:
     async def _wait_for(self, record: Record) -> None:
         pause = 0.1
         while not await self._has_ended(record):
-            if await asyncio.to_thread(self._stopped.wait, pause := min(pause * 1.5, 60)):
-                raise CancelledError("The run has ended.")
+            until = time.monotonic() + (pause := min(pause * 1.5, 60))
+            while time.monotonic() < until:  # In short naps, since the run may end meanwhile.
+                if self._stopped.is_set():
+                    raise CancelledError("The run has ended.")
+                await asyncio.sleep(0.05)
 
     async def _collect(self, record: Record) -> list[Reply]:
         await self._wait_for(record)

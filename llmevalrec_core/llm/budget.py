@@ -29,8 +29,13 @@ class Budget:
     _planned: set[str] = field(default_factory=set)
 
     @property
+    def spent(self) -> float:
+        """The most that may have been billed."""
+        return self.spent_before + self.paid.cost_usd + self._lost
+
+    @property
     def left(self) -> float:
-        return self.limit - self.spent_before - self.paid.cost_usd - self._held - self._lost + 1e-12
+        return self.limit - self.spent - self._held + 1e-12
 
     @contextmanager
     def holding(self, dollars: float) -> Iterator[None]:

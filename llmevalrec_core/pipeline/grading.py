@@ -33,7 +33,7 @@ from llmevalrec_core.pipeline.readers import (
     read_slates,
 )
 from llmevalrec_core.pipeline.runner import Runner
-from llmevalrec_core.pipeline.steps import Call, Context, step
+from llmevalrec_core.pipeline.steps import Context, step
 from llmevalrec_core.settings.llm import LLMSettings
 from llmevalrec_core.settings.readers import ReaderSettings
 from llmevalrec_core.simulation.day import click
@@ -50,10 +50,13 @@ PLANNED = 0.9
 
 def grade(run: Runner, simulation: Simulation, settings: ReaderSettings) -> Simulation:
     grader, wanted = Grader.of(run, simulation.readers, simulation.simulated, settings), FIRST_SIZE
+    if settings.grade == "all":
+        return grader.grade_all(simulation)
     while True:
         size, price = grader.affordable(wanted)
-        graded = grader.grade(simulation, None if settings.grade == "all" else size, price)
-        is_last = settings.grade == "all" or settings.dry_run or size < wanted or run.is_out_of_money
+        graded = grader.grade(simulation, size, price)
+        # A sample that is smaller than wanted has used up the money or the logs.
+        is_last = max(grader.sizes(size)) < wanted or run.is_out_of_money or settings.dry_run
         if is_last or not graded.grading or graded.grading.narrowing < WORTHWHILE:
             return graded
         wanted *= 2
@@ -62,7 +65,7 @@ def grade(run: Runner, simulation: Simulation, settings: ReaderSettings) -> Simu
 def claude_readers(run: Runner, readers: Readers, settings: ReaderSettings) -> Readers:
     """For a closed loop, in which each day builds on Claude's own clicks, and so it has to read every slate."""
     grader, slates = Grader.of(run, readers, None, settings), readers.environment.dataset.value.slates
-    sample = run(grader.sample(None if settings.grade == "all" else FIRST_SIZE))
+    sample = grader.sample(None if settings.grade == "all" else FIRST_SIZE)
     run.claude.failures.expected = settings.claude_roles * (sample.value.real.height + settings.arms * slates.height)
     shards = Shard.split(sample, "real", settings.shard_size)
     real = run(calibrate(readers.environment, run.map([read_slates(shard, grader.agents) for shard in shards])))
@@ -83,6 +86,7 @@ class Grader:
     agents: Agents
     prompt: Version
     settings: ReaderSettings
+    _samples: dict[int | None, Ref[Sample]] = field(default_factory=dict)
 
     @classmethod
     def of(cls, run: Runner, embedded: Readers, simulated: Ref[Signals] | None, settings: ReaderSettings) -> Self:
@@ -90,32 +94,46 @@ class Grader:
         specs = AgentSpec.of_profiler(settings), AgentSpec.of_agent(settings, prompt.text)
         return cls(run, embedded, simulated, Agents(embedded.environment, *specs), prompt, settings)
 
-    def sample(self, size: int | None) -> Call[Sample]:
-        return draw_sample(self.embedded, self.simulated, size, self.prompt.seen_until)
+    def sample(self, size: int | None) -> Ref[Sample]:
+        if size not in self._samples:
+            self._samples[size] = self.run(draw_sample(self.embedded, self.simulated, size, self.prompt.seen_until))
+        return self._samples[size]
+
+    def sizes(self, size: int | None) -> list[int]:
+        return [self.sample(size).value.real.height, self.sample(size).value.slates.height]
+
+    def price(self, size: int) -> float:
+        """Of an impression of that sample, without a batch. Cached replies count as if they were to be paid for."""
+        prices = LLMSettings(provider=self.run.llm.provider, prices=self.run.llm.prices)
+        total = self.run(price_sample(self.sample(size), self.agents, prices)).load()
+        return total / max(sum(self.sizes(size)), 1)
+
+    @property
+    def money(self) -> float:
+        """To plan for, at the prices of live calls."""
+        return PLANNED * self.run.allowance / (BATCH_DISCOUNT if self.run.llm.batch else 1)
 
     def affordable(self, size: int) -> tuple[int, float]:
-        """The largest size up to this that the money covers, and the price of one impression.
-
-        Cached replies count as if they were to be paid for. So a rerun draws the same sample, and pays nothing.
-        """
-        run, money = self.run, PLANNED * self.run.allowance
-        prices, discount = LLMSettings(provider=run.llm.provider, prices=run.llm.prices), BATCH_DISCOUNT**run.llm.batch
+        """The largest size up to this that the money covers, and its price. A rerun finds the same size."""
         while True:
-            sample = run(self.sample(size))
-            price = run(price_sample(sample, self.agents, prices)).load()
-            cost, sizes = price * discount, [sample.value.real.height, sample.value.slates.height]
-            if cost <= money or self.settings.grade == "all":
-                return size, price / max(sum(sizes), 1)
-            if max(sizes) <= SMALLEST_SIZE:
-                needed = f"${cost / PLANNED:.3f}{' a night' * (run.nights_left > 1)}"
-                raise InputError(
-                    f"--max-cost {run.llm.max_cost:g} is too little for Claude to be of any use: the smallest sample "
-                    f"needs {needed}. Raise it, or leave out --agent claude."
-                )
-            size = max(int(max(sizes) * money / cost), SMALLEST_SIZE)
+            price, sizes = self.price(size), self.sizes(size)
+            cost, is_smallest = price * sum(sizes), max(sizes) <= SMALLEST_SIZE
+            # Once an earlier night has spent, a verdict from too few grades is better than none.
+            if cost <= self.money or (is_smallest and self.run.spent_before):
+                return size, price
+            if is_smallest:
+                raise self._too_little(cost)
+            size = max(int(max(sizes) * self.money / cost), SMALLEST_SIZE)
+
+    def grade_all(self, simulation: Simulation) -> Simulation:
+        """If the money will not last, an even sample of both logs goes first, as one log's grades alone are no use."""
+        price = self.price(FIRST_SIZE)
+        if price * sum(self.sizes(None)) > self.money and not self.settings.dry_run:
+            self.grade(simulation, int(self.money / price / 2), price)
+        return self.grade(simulation, None, price)
 
     def grade(self, simulation: Simulation, size: int | None, price: float) -> Simulation:
-        run, environment, sample = self.run, self.embedded.environment, self.run(self.sample(size))
+        run, environment, sample = self.run, self.embedded.environment, self.sample(size)
         run.claude.failures.expected = self.settings.claude_roles * (
             sample.value.real.height + sample.value.slates.height
         )
@@ -140,6 +158,13 @@ class Grader:
         simulated = run(click_by_grades(readers, simulation.simulated, slates, share, seed))
         grading = summarize_grading(readers.real.value.log, simulated.value.log, share, price, seed)
         return Simulation(readers, simulated, simulation.server, grading)
+
+    def _too_little(self, cost: float) -> InputError:
+        needed = cost / PLANNED * (BATCH_DISCOUNT if self.run.llm.batch else 1)
+        return InputError(
+            f"--max-cost {self.run.llm.max_cost:g} is too little for Claude to be of any use: the smallest sample "
+            f"needs ${needed:.3f}{' a night' * (self.run.nights_left > 1)}. Raise it, or leave out --agent claude."
+        )
 
     def readers(self, graded: Ref[Calibrated], share: float) -> Readers:
         real = self.run(add_real_grades(self.embedded.environment, self.embedded.real, graded, share))

@@ -146,9 +146,10 @@ class Nights:
 
     def _play(self, night: Night, nights_left: int = 1) -> NightResult:
         """The nights of a run share its `max_cost`."""
-        spent = sum(summary.llm.cost_usd for summary in list(self.played.values()))
-        with replace(self.run, prefix=f"{night.day}: ", spent_before=spent, nights_left=nights_left) as run:
-            return run_night(run, self.settings, night, self._memory(night))
+        with replace(self.run, prefix=f"{night.day}: ", nights_left=nights_left) as run:
+            result = run_night(run, self.settings, night, self._memory(night))
+        self.run.spent_before = run.claude.budget.spent
+        return result
 
     def _close(self, finished: NightResult) -> None:
         night, series, day = finished.night, self.series, finished.night.day

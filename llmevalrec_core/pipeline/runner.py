@@ -83,12 +83,14 @@ class Runner:
         jobs = [Job(number, call, self.results_store, self._context, self.prefix) for number, call in enumerate(calls)]
         outcomes: dict[int, Outcome] = {}
         while jobs := [job for job in jobs if job.number not in outcomes or outcomes[job.number].wanted]:
-            outcomes |= {outcome.number: outcome for outcome in self.map_jobs(jobs)}
+            for outcome in self.map_jobs(jobs):
+                outcomes[outcome.number] = outcome
+                self._flawed += [calls[outcome.number]] * bool(outcome.asked.failed)
             if wanted := [query for outcome in outcomes.values() for query in outcome.wanted]:
                 if self.llm.batch:
                     self.say(f"Waiting for batches, with {sum(query.is_open for query in wanted):,} requests to go.")
                 self.claude.answer(wanted)
-        return [self._book(call, outcomes[number]) for number, call in enumerate(calls)]
+        return [self._book(outcomes[number]) for number in range(len(calls))]
 
     def find[T](self, call: Call[T]) -> Ref[T] | None:
         """Its result, if that is in the store already."""
@@ -129,13 +131,11 @@ class Runner:
         model = replace(self.claude.model(may_ask=not self.asks_between_maps), is_out_of_money=self.is_out_of_money)
         return Context(self.settings.store, model, None if self.settings.dask else self.claude.stopped)
 
-    def _book(self, call: Call[Any], outcome: Outcome) -> Ref[Any] | RankerError:
+    def _book(self, outcome: Outcome) -> Ref[Any] | RankerError:
         if outcome.result is None:
             raise CancelledError("The run has ended.")
         self._asked += outcome.asked
         self.claude.budget.plan(outcome.planned)
-        if outcome.asked.failed:
-            self._flawed.append(call)
         return outcome.result
 
 

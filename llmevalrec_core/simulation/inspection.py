@@ -5,14 +5,21 @@ from typing import Any
 import polars as pl
 
 from llmevalrec_core.arrays import flat
+from llmevalrec_core.data.files import find_files
 from llmevalrec_core.data.rows import noting
 from llmevalrec_core.data.tables import DAY
+from llmevalrec_core.errors import InputError
 from llmevalrec_core.rankers.scoring import check_ranker, check_server, check_source, is_file
 from llmevalrec_core.settings.inputs import Layout
 from llmevalrec_core.settings.rankers import RankerSettings
 from llmevalrec_core.settings.simulate import ABTestSettings, ComparisonSettings, SimulateSettings
 from llmevalrec_core.simulation.dataset import Dataset, dataset_of, pooled, read_inputs
 from llmevalrec_core.users.synthetic import read_personas
+
+RANDOM_SLATES = (
+    "With neither --impressions nor pools, readers see random slates, which your file does not know. Give the slates "
+    "that it scores as --impressions, or measure it on the real clicks alone with `score`."
+)
 
 
 def prediction_files(settings: RankerSettings) -> list[str]:
@@ -38,7 +45,12 @@ def check_plan(dataset: Dataset, settings: SimulateSettings | ABTestSettings) ->
 
 def check_scoring(dataset: Dataset, settings: ComparisonSettings) -> None:
     for spec in settings.rankers:
-        check_ranker(spec, Layout.within(settings), dataset.slates.filter("scored"), dataset.real)
+        try:
+            check_ranker(spec, Layout.within(settings), dataset.slates.filter("scored"), dataset.real)
+        except InputError as error:
+            if dataset.is_logged or not is_file(spec) or not any(find_files(spec.source)):
+                raise
+            raise InputError(f"{error} {RANDOM_SLATES}") from error
 
 
 def inspect_inputs(settings: SimulateSettings) -> dict[str, Any]:

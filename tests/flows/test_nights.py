@@ -99,6 +99,8 @@ def test_the_nights_of_a_backfill_share_one_cap(cli, claude, monkeypatch):
     line = f"{BACKFILL} {span(1, 2)} --agent claude --prices claude-haiku-5-5=1/5"
     cap = 0.8 * cli(f"{line} --dry-run").summary["llm"]["cost_usd"]
 
+    monkeypatch.setattr("llmevalrec_core.llm.client.FIRST_PAUSE", 0.001)
+    claude.lost_share = 0.05
     days = cli(f"{line} --max-cost {cap}").summary["days"].values()
 
     billed = sum(usage["input_tokens"] + 5 * usage["output_tokens"] for usage in claude.usages) / 1e6

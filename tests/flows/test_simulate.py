@@ -141,3 +141,9 @@ def test_bad_input_stops_the_run_before_any_call(cli, claude, change, cause):
     assert outcome.status == 2
     assert cause in outcome.err
     assert not claude.requests
+
+
+def test_a_prediction_file_on_random_slates_says_what_to_give_instead(cli):
+    outcome = cli("simulate --news news.csv --clicks clicks.csv --users 20 --ranker good=good.csv")
+
+    assert (outcome.status, "Give the slates that it scores as --impressions" in outcome.err) == (2, True)

@@ -3,16 +3,22 @@
 import json
 
 import numpy as np
+import polars as pl
 import pytest
 
 from benchmarks import sampling
 from llmevalrec_core import api
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.errors import InputError
+from llmevalrec_core.evaluation.grading import draw, with_grades
+from llmevalrec_core.llm.failures import TooManyFailures
+from llmevalrec_core.pipeline.runner import threaded_runner
+from llmevalrec_core.pipeline.simulate import simulate as run_simulate
 from llmevalrec_core.settings.readers import DEFAULT_EMBEDDER
+from llmevalrec_core.settings.simulate import SimulateSettings
 from llmevalrec_core.store import open_store
 from llmevalrec_core.text.annotate import annotate
-from tests.support.replies import graded, slates_of
+from tests.support.replies import graded, plausible_reply, slates_of
 
 pytestmark = pytest.mark.usefixtures("site")
 
@@ -58,7 +64,7 @@ def test_a_run_whose_money_runs_out_still_gives_a_verdict(claude, monkeypatch, o
     summary = simulate(max_cost=0.05 if options else 0.2, **options)
 
     assert billed(claude) / (2 if "batch" in options else 1) <= (0.05 if options else 0.2)
-    assert summary["grading"]["real"]["graded"] + summary["grading"]["simulated"]["graded"] < 200
+    assert all(10 < summary["grading"][log]["graded"] < 160 for log in ("real", "simulated"))
     assert (summary["comparisons"][0]["basis"], summary["comparisons"][0]["value"] > 0) == ("corrected", True)
 
 
@@ -82,6 +88,30 @@ def test_the_sample_grows_only_where_claude_sees_much_that_the_embedded_agent_do
 
     assert grading["real"]["graded"] == size
     assert (grading["gain"]["low"] > 0) == is_telling
+
+
+def test_the_sample_stops_growing_when_the_logs_have_no_more_to_give(claude, monkeypatch):
+    monkeypatch.setattr("llmevalrec_core.pipeline.grading.WORTHWHILE", -1)
+
+    assert simulate()["llm"]["calls"] == 320
+
+
+def test_few_grades_over_many_days_stand_for_the_whole_log(sample):
+    log = sample.log.with_columns(probability=pl.col("clicked").cast(pl.List(pl.Float32)))
+    weighted = with_grades(log, draw(log, 2), share=0.5)
+
+    assert weighted.drop_nulls("embedded")["weight"].sum() == 0.5 * log.height
+
+
+def test_a_rerun_asks_again_what_failed_in_shards_that_had_finished(claude):
+    claude.respond = lambda request: "No." if len(claude.requests) % 8 < 4 else plausible_reply(request)
+    line = SimulateSettings(**FILES, ranker=["random"], agent="claude", shard_size=10, in_flight=1)
+    with pytest.raises(TooManyFailures), threaded_runner(line) as run:
+        run_simulate(run, line, {})
+
+    claude.respond = plausible_reply
+    with threaded_runner(line) as run:
+        assert run_simulate(run, line, {}).summary.llm.failed == 0
 
 
 def test_a_sampled_verdict_covers_the_truth_and_is_hardly_wider(tmp_path):
