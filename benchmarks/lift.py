@@ -7,6 +7,7 @@ Needs LLMEVALREC_DATA. The method's constants were chosen on half 0 of the users
 import argparse
 import json
 import os
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,7 @@ import polars as pl
 
 from benchmarks.fidelity import DATA_SETS, read_data_set
 from benchmarks.signals import LogWithSignals, stats_of
-from benchmarks.widgets import SLOTS, Source, Widget
+from benchmarks.widgets import SLOTS, Source, Widget, exported
 from llmevalrec_core import api
 from llmevalrec_core.agents.calibration import Calibration
 from llmevalrec_core.data.slates import Slates
@@ -62,8 +63,7 @@ def simulated(widget, rankers, store):
     pools, articles = widget.source.pools, widget.source.pools.catalogue.articles.drop("vector", "topic")
     items = pools.candidates.select("impression_id", "article_id")
     files = {name: items.with_columns(score=widget.scores(own)) for name, own in rankers.items()}
-    log = widget.log.drop("history_length", "shuffled", *[] if widget.randomised else ["propensities"])
-    summary = api.simulate(news=articles, clicks=log, ranker=files, store=store).summary
+    summary = api.simulate(news=articles, clicks=exported(widget.log), ranker=files, store=store).summary
     return {row["ranker"]: row for row in summary["comparisons"] if row["metric"] == "ctr"}
 
 
@@ -94,6 +94,7 @@ def measured(source, store):
         rankers, agent = challengers(widget.production, source.seed), agent_alone(widget, whole)
         names = {f"{kind} {name}".replace(" ", "-"): (kind, own) for (kind, name), own in rankers.items()}
         rows = simulated(widget, {"production": widget.production} | {n: own for n, (_, own) in names.items()}, store)
+        print(f"{production}: {len(rows)} lifts", file=sys.stderr)
         for name, (kind, own) in names.items():
             found = {key: rows[name][key] for key in ("ranker", "value", "low", "high", "verdict")}
             about = {"production": production, "kind": kind, "truth": widget.true_lift(own)}
@@ -132,7 +133,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--half", type=int, choices=[0, 1, 2], default=1, help="Of the users. 2 takes both.")
     parser.add_argument("--requests", type=int, default=5000)
-    parser.add_argument("--seeds", type=int, nargs="+", default=[10, 11, 12])
+    parser.add_argument("--seeds", type=int, nargs="+", default=[10])
     parser.add_argument("--store", default=".llmevalrec", help="Where embeddings are cached.")
     parser.add_argument("--rows", help="A CSV file to write each lift to.")
     options, tables = parser.parse_args(), {}

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 
 from benchmarks.signals import stats_of
 from llmevalrec_core.arrays import flat
 from llmevalrec_core.data.slates import Slates
-from llmevalrec_core.data.tables import only_shown
+from llmevalrec_core.data.tables import IMPRESSION, only_shown
 from llmevalrec_core.evaluation.click_rates import normal_scores
 from llmevalrec_core.randomness import bucket, generator
 from llmevalrec_core.rankers.builtin import FORMULAS
@@ -20,6 +21,13 @@ from llmevalrec_core.rankers.builtin import FORMULAS
 SLOTS = {"MIND": 5, "EB-NeRD": 3}
 WITHOUT_CLICKS = 1 / 3
 """The public logs hold only requests with a click, and no site's log does."""
+
+
+def exported(log):
+    """In a team's own layout, with a row for each impression."""
+    clicks = pl.col("candidates").list.gather(pl.col("clicked").list.eval(pl.element().arg_true()))
+    logged = [name for name in ("history", "positions", "pool", "propensities") if log[name].count()]
+    return log.select(*IMPRESSION, "candidates", *logged, clicks=clicks)
 
 
 @dataclass(frozen=True, eq=False)

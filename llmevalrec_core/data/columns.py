@@ -67,6 +67,10 @@ class Column:
 
     def ids(self) -> pl.Series:
         """Ids are text: 007 keeps its zeros, and 12 is the same id in every file."""
+        if self.values.dtype == pl.String:  # Millions of rows hold few ids, and as a rule all of them are plain.
+            distinct = self.values.unique()
+            if (distinct.str.contains(r"^[\w:/-]+$") & ~distinct.is_in(ABSENT)).fill_null(False).all():
+                return self.values
         text = self.text()
         self.reject(text.is_null(), "is empty, or a word such as NULL. Give the row an id, or leave it out")
         if self.values.dtype.is_integer() or not text.str.contains(r"""[.+"']""").any():

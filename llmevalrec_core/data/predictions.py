@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
 import polars as pl
 
-from llmevalrec_core.arrays import Floats, Groups, flat
+from llmevalrec_core.arrays import Floats, Groups, Ints, flat
 from llmevalrec_core.data.columns import Column
 from llmevalrec_core.data.files import File
 from llmevalrec_core.data.reader import Table, read_table
@@ -21,6 +22,32 @@ type Articles = Literal["candidates", "pool"]
 
 ITEM = ["impression_id", "article_id"]
 LEADERBOARD = r"^\s*[^\s,]+\s+\["
+
+
+class ItemIndex:
+    """Finds a table's rows by impression and article. A join on ten million pairs of strings would take gigabytes."""
+
+    def __init__(self, rows: pl.DataFrame) -> None:
+        self._ids = [pl.Enum(rows[name].unique()) for name in ITEM]
+        self._width = len(self._ids[1].categories) + 1
+        keys = self._numbers(rows["impression_id"], 0) * self._width + self._numbers(rows["article_id"], 1)
+        order = np.argsort(keys)
+        self._keys, self._rows = np.append(keys[order], np.iinfo(np.int64).max), np.append(order, -1)
+
+    @property
+    def has_repeats(self) -> bool:
+        return bool((self._keys[1:] == self._keys[:-1]).any())
+
+    def find(self, impressions: pl.Series, sizes: Ints, articles: pl.Series) -> Ints:
+        """The row of each of the `articles`, of which each impression has so many; -1 where there is none."""
+        keys = np.repeat(self._numbers(impressions, 0) * self._width, sizes) + self._numbers(articles, 1)
+        places = np.searchsorted(self._keys, keys)
+        rows: Ints = np.where(self._keys[places] == keys, self._rows[places], -1)
+        return rows
+
+    def _numbers(self, ids: pl.Series, column: int) -> Ints:
+        """From 1, and 0 for an id that the table lacks."""
+        return (ids.cast(self._ids[column], strict=False).to_physical().cast(pl.Int64) + 1).fill_null(0).to_numpy()
 
 
 @dataclass(frozen=True)
@@ -53,13 +80,12 @@ class Predictions:
 
     def lookup(self, log: pl.DataFrame, of: Articles = "candidates") -> Floats:
         """Like `scores`, with NaN for whatever the file lacks."""
-        rows = self.rows
-        if "ranks" in rows:
-            ranked, scores = self._from_ranks(log)
-            if ranked == of:
-                return scores
-            rows = _items(log, ranked).with_columns(score=scores)
-        return self._keys(log, of).join(rows, on=ITEM, how="left", maintain_order="left")["score"].to_numpy()
+        if "ranks" not in self.rows:
+            return np.r_[self.rows["score"].to_numpy(), np.nan][self._find(log, of)]
+        ranked, scores = self._from_ranks(log)
+        if ranked == of:
+            return scores
+        return Predictions(self.path, _items(log, ranked).with_columns(score=scores)).lookup(log, of)
 
     def left_out(self, *logs: pl.DataFrame, of: Articles = "pool") -> list[str]:
         """Notes on the rows that none of the logs has a use for."""
@@ -67,21 +93,28 @@ class Predictions:
         known = self.rows["impression_id"].is_in(ids.implode())
         counts = {"are for impressions that no log holds": (~known).sum()}
         if "score" in self.rows:
-            strays = self.rows.filter(known).join(pl.concat(self._keys(log, of) for log in logs), on=ITEM, how="anti")
+            used = np.zeros(self.rows.height + 1, bool)
+            for log in logs:
+                used[self._find(log, of)] = True
             where = "outside their impression's pool" if of == "pool" else "that were not shown"
-            counts[f"score articles {where}"] = strays.height
+            counts[f"score articles {where}"] = known.sum() - int(used[:-1].sum())
         return [
             f"{count:,} of the {self.rows.height:,} rows of {self.path} {what}, and are left out."
             for what, count in counts.items()
             if count
         ]
 
+    @cached_property
+    def index(self) -> ItemIndex:
+        return ItemIndex(self.rows)
+
     def _keyed(self, log: pl.DataFrame) -> pl.DataFrame:
         return log.with_columns(impression_id=mind_ids(log["user_id"], "U")) if self.by_user else log
 
-    def _keys(self, log: pl.DataFrame, of: Articles) -> pl.DataFrame:
-        items = _items(self._keyed(log), of)
-        return items.with_columns(mind_ids(items["article_id"], "N")) if self.by_user else items
+    def _find(self, log: pl.DataFrame, of: Articles) -> Ints:
+        lists = _articles(log, of)
+        articles = mind_ids(flat(lists), "N") if self.by_user else flat(lists)
+        return self.index.find(self._keyed(log)["impression_id"], Groups.of(lists).sizes, articles)
 
     def _from_ranks(self, log: pl.DataFrame) -> tuple[Articles, Floats]:
         """Ranks follow the order of the candidates or, in a file that has more of them, that of the pools."""
@@ -130,11 +163,12 @@ def read_predictions(path: str, layout: Layout) -> Predictions:
     by_user = "_user" in rows
     rows = rows.rename({"_user": "impression_id"}, strict=False)
     reject(rows, ~pl.col("score").is_finite().fill_null(False), "score is empty, or not a finite number")
-    if rows.select(pl.struct(ITEM).n_unique()).item() < rows.height:
-        note_rows(rows, ~pl.struct(*ITEM, "score").is_first_distinct(), "the row is repeated, and counts once")
-        rows = rows.unique([*ITEM, "score"], keep="first", maintain_order=True)
-        again = ~pl.struct(ITEM).is_first_distinct()
-        reject(rows, again, "a second score for article {article_id} in impression {impression_id}")
+    if not (whole := Predictions(path, rows, by_user)).index.has_repeats:
+        return whole
+    note_rows(rows, ~pl.struct(*ITEM, "score").is_first_distinct(), "the row is repeated, and counts once")
+    rows = rows.unique([*ITEM, "score"], keep="first", maintain_order=True)
+    again = ~pl.struct(ITEM).is_first_distinct()
+    reject(rows, again, "a second score for article {article_id} in impression {impression_id}")
     return Predictions(path, rows, by_user)
 
 

@@ -77,6 +77,15 @@ def as_pools(log: pl.DataFrame) -> pl.DataFrame:
     return log.with_columns(POOL.alias("candidates"), NO_LABELS, NO_POSITIONS, *NO_POOL)
 
 
+def with_fewer_pools(log: pl.DataFrame, rows: int) -> pl.DataFrame:
+    """Impressions evenly spaced in time keep their pools, with about so many articles in all. The rest lose them."""
+    share = rows / max(log["pool"].list.len().sum(), 1)
+    turn = pl.col("pool").cum_count()
+    is_kept = (turn * share).floor() > ((turn - 1) * share).floor()
+    # The slack leaves a log as it is if it has been through here.
+    return log if share > 0.9 else log.with_columns(pl.when(is_kept).then("pool"))
+
+
 def only_shown(log: pl.DataFrame, shown: Flags) -> pl.DataFrame:
     """The log as if only some of its candidates had been shown. The others stay in their pools."""
     slates = Groups.of(log["candidates"])

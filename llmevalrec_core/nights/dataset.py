@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 import polars as pl
 
 from llmevalrec_core.data.articles import articles_for
-from llmevalrec_core.data.tables import DAY, IMPRESSION, article_ids, empty_log, has_pools
+from llmevalrec_core.data.tables import DAY, IMPRESSION, article_ids, empty_log, has_pools, with_fewer_pools
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.nights.archive import Archive, DailyLog
 from llmevalrec_core.nights.dumps import Dump, Dumps, dated
@@ -56,11 +56,13 @@ class NightInputs:
 
     def _logged(self, impressions: DailyLog) -> Dataset:
         shown = impressions.on(self.day)
-        days = [self._pooled(log, day) for (day,), log in self.real.group_by(DAY, maintain_order=True)]
-        logged, real = self._pooled(shown, self.day), pl.concat(days or [self.real])
+        # Each day is sampled alone, so that its rankers' scores are looked up once for all nights.
+        rows, days = self.settings.max_pool_rows, self.real.group_by(DAY, maintain_order=True)
+        real_days = [with_fewer_pools(self._pooled(log, day), rows // self.settings.window) for (day,), log in days]
+        logged, real = self._pooled(shown, self.day), pl.concat(real_days or [self.real])
         articles = self._archive.articles(article_ids(real, logged))
         notes = self._checked(articles) + self._checked(articles, logged, dated(impressions.dumps.pattern, self.day))
-        dataset = logged_dataset(articles, real, logged, self.settings.users, notes)
+        dataset = logged_dataset(articles, real, logged, self.settings.users, notes, rows)
         if has_pools(logged) and not has_pools(shown):  # The archive's traffic knows nothing of these pools.
             return dataset
         used = article_ids(dataset.real, dataset.slates)

@@ -43,7 +43,7 @@ class Lifts:
         real, simulated = simulation.readers.real.value, simulation.simulated.value
         catalogue = simulation.readers.environment.value.catalogue
         # An impression that both logs hold counts once, with its real clicks.
-        is_new = ~among(simulated.log, real.log.drop_nulls("pool"))
+        is_new = simulated.log["pool"].is_not_null() & ~among(simulated.log, real.log.drop_nulls("pool"))
         new = Slates(simulated.log, catalogue).pools.groups.spread(is_new.to_numpy())
         logs = [
             real.log.select(*COLUMNS, scored=among(real.log, simulated.log)),

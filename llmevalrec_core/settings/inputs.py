@@ -7,6 +7,8 @@ from pydantic import Field, field_validator
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.settings.base import Settings
 
+MAX_POOL_ROWS = 3_000_000
+
 COLUMNS = [
     *("article_id", "title", "abstract", "category", "subcategory", "entities", "published"),
     *("impression_id", "user_id", "time", "history", "clicked", "position", "shown", "propensity"),
@@ -54,6 +56,8 @@ class InputSettings(Layout):
     """Days of random slates. The last is scored."""
     slate_size: int | None = Field(None, ge=1, le=1000)
     """Slots that each ranker fills from a log's pools (as many as were shown), or candidates in a random slate (20)."""
+    max_pool_rows: int = Field(MAX_POOL_ROWS, ge=1000)
+    """Articles in the pools of each log. Beyond so many, the lift in clicks is measured on a sample of impressions."""
 
     @property
     def made_slate_size(self) -> int:

@@ -26,11 +26,12 @@ from llmevalrec_core.data.tables import (
     clicks_of,
     empty_log,
     has_pools,
+    with_fewer_pools,
 )
 from llmevalrec_core.data.timeline import HOUR, seconds
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.randomness import keys, mix
-from llmevalrec_core.settings.inputs import InputSettings, Layout
+from llmevalrec_core.settings.inputs import MAX_POOL_ROWS, InputSettings, Layout
 from llmevalrec_core.settings.scenario import Scenario
 from llmevalrec_core.simulation.slates import candidate_pools, pool_schedule, random_slates, schedule
 from llmevalrec_core.store import Store
@@ -42,6 +43,9 @@ TRAFFIC_PER_MINUTE = 20
 MAX_UNKNOWN = 0.05
 PADDING = ["0", "-1", "N0", "PAD", "pad", "<PAD>", "<pad>"]
 PLAIN = Scenario()
+FEWER_POOLS = (
+    "The lift in clicks is that of {:,} of the {:,} impressions. The rest have no pool, or exceed --max-pool-rows."
+)
 
 
 @dataclass(frozen=True)
@@ -124,15 +128,20 @@ def dataset_of(
 ) -> Dataset:
     notes = [*notes, *check_articles(real, str(settings.clicks), articles, settings.news)]
     if logged is None and scenario == PLAIN and has_pools(real):
-        return logged_dataset(articles, real, real, settings.users, notes)
+        return logged_dataset(articles, real, real, settings.users, notes, settings.max_pool_rows)
     if logged is None:
         return random_dataset(articles, real, settings, seed, notes, scenario)
     notes += check_articles(logged, str(settings.impressions), articles, settings.news)
-    return logged_dataset(articles, real, logged, settings.users, list(dict.fromkeys(notes)))
+    return logged_dataset(articles, real, logged, settings.users, list(dict.fromkeys(notes)), settings.max_pool_rows)
 
 
 def logged_dataset(
-    articles: pl.DataFrame, real: pl.DataFrame, logged: pl.DataFrame, users: int | None, notes: list[str]
+    articles: pl.DataFrame,
+    real: pl.DataFrame,
+    logged: pl.DataFrame,
+    users: int | None,
+    notes: list[str],
+    pool_rows: int = MAX_POOL_ROWS,
 ) -> Dataset:
     """The production ranker's impressions, without their labels: the paper's REAL-SimE2E protocol."""
     clicks = clicks_of(real)
@@ -141,6 +150,9 @@ def logged_dataset(
     unlogged = slates["history"].is_null()
     remembers = (pl.col("history_length") == 0) & unlogged
     slates = with_histories(slates, clicks).with_columns(NO_LABELS, scored=True, remembers=remembers)
+    real, slates = with_fewer_pools(real, pool_rows), with_fewer_pools(slates, pool_rows)
+    if 0 < (kept := slates["pool"].count()) < slates.height:
+        notes = [*notes, FEWER_POOLS.format(kept, slates.height)]
     no_schedule = articles.select("article_id", "published").clear()
     used = articles_for(article_ids(real, slates, traffic), articles)
     days = max(np.ptp(seconds(logged["time"])) / (24 * HOUR), 1) if logged.height else 1
@@ -196,7 +208,8 @@ def panel(log: pl.DataFrame, size: int) -> pl.DataFrame:
 
 def traffic_of(*logs: pl.DataFrame) -> pl.DataFrame:
     """Of pools where they are known, so that an article which production never shows has an age too."""
-    shown = pl.concat(log.select(*IMPRESSION, candidates=POOL) for log in logs)
+    pooled = (log.drop_nulls("pool") if has_pools(log) else log for log in logs)
+    shown = pl.concat(log.select(*IMPRESSION, candidates=POOL) for log in pooled)
     rows = shown.select(IMPRESSION).with_row_index().unique(IMPRESSION).sort(LOG_ORDER)
     early = pl.int_range(pl.len()).over(pl.col("time").dt.epoch("s") // 60) < TRAFFIC_PER_MINUTE
     return shown.select("time", "candidates")[rows.filter(early)["index"]]

@@ -110,7 +110,7 @@ def test_prediction_files_give_the_pools_and_the_real_log_is_then_the_traffic():
 
     assert read.real["pool"].to_list() == read.slates["pool"].to_list() == [["a", "b", "c", "d"], None]
     assert read.articles["title"].to_list() == ["Story a", "Story b", "Story c", "Story d"]
-    assert not read.notes
+    assert ["1 of the 2 impressions" in note for note in read.notes] == [True]
 
 
 def test_files_that_score_only_what_was_shown_give_no_pools():

@@ -94,6 +94,15 @@ def test_a_python_ranker_is_given_the_pool(both):
     assert row["value"] == pytest.approx(lifts(both.summary)["better"]["value"], abs=1e-4)
 
 
+def test_a_large_log_keeps_a_sample_of_its_pools_and_says_so(widget, scores):
+    summary = simulated("better", max_pool_rows=12_000).summary
+
+    row = lifts(summary)["better"]
+    assert 0 < row["low"] < widget.lift(scores["better"], scores["production"], BIAS) < row["high"]
+    assert summary["impressions"]["scored"] == 2000
+    assert any("1,000 of the 2,000 impressions" in note for note in summary["notes"])
+
+
 def test_an_earlier_log_corrects_the_lift_on_unlabelled_traffic(widget, scores):
     row = lifts(simulated("better", clicks="clicks.csv", impressions="impressions.csv").summary)["better"]
 
