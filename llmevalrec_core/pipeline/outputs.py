@@ -10,6 +10,7 @@ from typing import Any
 from urllib.parse import quote
 
 from llmevalrec_core.evaluation.results import Summary
+from llmevalrec_core.evaluation.wording import counted
 from llmevalrec_core.gues.results import SearchSummary
 from llmevalrec_core.nights.results import BackfillSummary, NightSummary
 from llmevalrec_core.pipeline.abtest import ABTestResult
@@ -135,7 +136,7 @@ def _alerts(summary: NightSummary, folder: str) -> list[Alert]:
         (
             "llmevalrec.verdict.worse",
             row.model_dump(exclude={"trend"})
-            | {"message": f"{row.ranker} is worse than {row.baseline}, over {row.nights} nights."},
+            | {"message": f"{row.ranker} is worse than {row.baseline}, over {counted(row.nights, 'night')}."},
         )
         for row in summary.standings
         if row.verdict == "worse"

@@ -129,7 +129,8 @@ def stack(sample):
         CustomWebhookNotificationBlock(name="team", url=hook.url, json_data={"text": "{{body}}"}).save("team")
         Secret(value=OFFLINE["ANTHROPIC_API_KEY"]).save("key")
         options = ["--notify", "custom-webhook/team", "--secrets", "ANTHROPIC_API_KEY=key", "--cron", "nightly="]
-        assert main(["deploy", "--config", str(INFRA / "llmevalrec.toml"), *options]) == 0
+        (config := folder / "config.toml").write_text((INFRA / "llmevalrec.toml").read_text() + "position_bias = 0")
+        assert main(["deploy", "--config", str(config), *options]) == 0
         yield Stack(running.enter_context(get_client(sync_client=True)), claude, hook)
 
 
