@@ -1,6 +1,7 @@
 """What does a night with pools cost? `nightly` on 100,000 made-up requests with pools of 100, and three rankers.
 
-The day before has 5,000 requests with clicks. `ratio` is the night's time over that of the same night without pools.
+The day before has 5,000 requests with clicks. Headlines repeat, so that embedding them is left out.
+`ratio` is the night's time over that of the same night without pools.
 """
 
 import argparse
@@ -34,9 +35,10 @@ def write_dumps(requests, articles):
     sample = sample.displayed_by(production, 0.5, SLOTS)
     shown = (sample.log["positions"].explode() <= SLOTS).to_numpy()
     log = exported(only_shown(sample.log, shown))
+    news = site.articles.drop("entities").with_columns(pl.col("title").first().over("subcategory"))
     for day, first, count in [(START.date(), 0, REAL), (NIGHT, REAL, requests)]:
         tables = {
-            "news": site.articles.filter(pl.col("published").dt.date().clip(START.date()) == day).drop("entities"),
+            "news": news.filter(pl.col("published").dt.date().clip(START.date()) == day),
             "pools": log.slice(first, count),
             "slates": log.slice(first, count).drop("pool"),
             **{name: sample.score_table(own).slice(100 * first, 100 * count) for name, own in scores.items()},
