@@ -141,7 +141,7 @@ class Case:
     def evaluation(self):
         """Calibration takes most of the time, so cases that differ only in their rankers share it."""
         logs, known = self.logs(), self.world.calibrations
-        key = tuple(np.asarray(own).tobytes() for own in (self.clicked, self.positions, self.grades))
+        key = tuple(np.asarray(own).tobytes() for own in (self.shown, self.clicked, self.positions, self.grades))
         if key not in known:
             known[key] = calibrated(*logs, self.world.seed)
         return evaluate(*logs, self.world.seed, logs=known[key])

@@ -21,9 +21,13 @@ USUAL = 0.05
 USUAL_WEIGHT = 100
 """In impressions."""
 LEAST = 0.025
-"""Days differ in more than their stories."""
-TREND, TREND_DAYS = 0.08, 10
-"""Beside the days' ups and downs, a site changes smoothly: by this much, over about so many days."""
+"""The least, for a ranker whose order owes nothing to which article it is. For others, `USUAL` is the least."""
+BY_ARTICLE = 0.1
+"""The share of the variance of a ranker's order, between articles, from which it counts as following them."""
+TREND, TREND_DAYS = 0.1, 8
+"""Beside the days' ups and downs, a site changes from week to week: by this much, and mostly around this age."""
+TREND_CAP = 10
+"""Times the variance of a day's drift."""
 FACTORS = np.array([0.5, 0.72, 1.1, 2.2, 4.5, 9])
 """Mostly under 1, because a story runs for more than one day."""
 FACTOR_PRIOR = np.array([0.5, 0.42, 0.07, 0.009, 0.001, 0.0001])
@@ -43,7 +47,7 @@ class Drift:
         surplus = np.bincount(np.r_[days, simulated], np.r_[shares, np.full(len(simulated), -1 / len(simulated))])
         apart = abs(simulated.mean() - shares @ days)
         # Where no story moves the gap, time moves it less too.
-        trend = np.minimum(TREND**2, TREND_DAYS * daily) * -np.expm1(-((apart / TREND_DAYS) ** 2))
+        trend = np.minimum(TREND**2, TREND_CAP * daily) * -np.expm1(-((apart / TREND_DAYS) ** 3))
         return daily * (shares @ shares), daily * (surplus @ surplus) + trend
 
     def daily(self, real: Measured) -> Floats:
@@ -73,7 +77,16 @@ class Drift:
         spread = max(real.clicked[measured, 0].var(), real.standing[slates.spread(measured)].var(), 1e-12)
         count = int(measured.sum())
         shared = ((np.bincount(self._articles, errors) ** 2).sum() - errors @ errors) / count**2 * days / spread
-        return max(float(np.average([shared, USUAL**2], weights=[count, USUAL_WEIGHT])), LEAST**2)
+        least = np.interp(self._by_article(real), [0, BY_ARTICLE], [LEAST**2, USUAL**2])
+        return float(max(np.average([shared, USUAL**2], weights=[count, USUAL_WEIGHT]), least))
+
+    def _by_article(self, real: Measured) -> float:
+        """The correlation between two standings of one article."""
+        items = self.real.slates.spread(real.known)
+        articles, standing = self._articles[items], real.standing[items]
+        counts, squares = np.bincount(articles), standing @ standing
+        covariance = ((np.bincount(articles, standing) ** 2).sum() - squares) / max(counts @ (counts - 1), 1)
+        return float(covariance * len(standing) / (squares + 1e-12))
 
     @cached_property
     def _articles(self) -> Ints:
