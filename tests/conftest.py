@@ -4,7 +4,9 @@ import tempfile
 import uuid
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -15,6 +17,26 @@ for name in [name for name in os.environ if name.startswith(("PREFECT_", "AWS_",
     del os.environ[name]
 HOME = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
 os.environ.update(OFFLINE, PREFECT_HOME=HOME.name, PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL="CRITICAL", COLUMNS="200")
+# Each core has a test process already, and idle threads of linear algebra spin.
+os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _embed_each_text_once():
+    """Most tests have a store of their own, and the same made-up headlines."""
+    from llmevalrec_core.text import embeddings
+
+    load = embeddings._load
+
+    @cache
+    def remembering(model):
+        vector = cache(lambda text: next(iter(load(model).embed([text]))))
+        load(model)
+        return SimpleNamespace(embed=lambda texts: map(vector, texts))
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(embeddings, "_load", remembering)
+        yield
 
 
 @pytest.fixture(scope="session")

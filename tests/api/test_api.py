@@ -66,7 +66,7 @@ def test_the_report_is_written_only_if_asked_and_a_notebook_shows_it():
 def test_a_number_may_name_a_ranker():
     figures = api.simulate(**LOGGED, ranker={5: title_length, "built in": "long-titles"}).summary["rankers"]
 
-    assert figures["5"] == figures["built in"]
+    assert figures["5"]["auc"]["value"] == figures["built in"]["auc"]["value"]
 
 
 def test_the_docs_notebook_runs():

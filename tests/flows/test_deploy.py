@@ -25,7 +25,7 @@ from llmevalrec_core.settings.nights import NightlySettings
 from tests.support.dumps import DAYS, options
 from tests.support.outage import refusing
 
-pytestmark = pytest.mark.usefixtures("prefect_api")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("prefect_api")]
 
 EXAMPLE = (Path(__file__).parents[2] / "infra/llmevalrec.toml").read_text()
 

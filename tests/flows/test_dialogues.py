@@ -10,6 +10,7 @@ import pytest
 from llmevalrec_core.pipeline.dialogues import DialogueShard
 from tests.support.dialogues import dialogue, dialogue_reply, write_lines, write_openings
 from tests.support.replies import prompt_of
+from tests.support.servers import SHORT_LEASES
 
 pytestmark = pytest.mark.usefixtures("prefect_api")
 
@@ -146,7 +147,7 @@ def test_redial_runs_keep_to_the_cap_and_go_on_after_a_kill(cli, claude, real_da
     def killed(line, after):
         due = threading.Event()
         claude.respond = lambda request: (len(claude.requests) >= after and due.set()) or dialogue_reply(request)
-        with subprocess.Popen([sys.executable, "-m", "flows.cli", *line.split()]) as process:
+        with subprocess.Popen([sys.executable, "-c", SHORT_LEASES, *line.split()]) as process:
             assert due.wait(120)
             process.kill()
 

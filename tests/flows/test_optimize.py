@@ -12,6 +12,7 @@ from llmevalrec_core.gues.split import is_searched
 from llmevalrec_core.settings.optimize import SearchSettings
 from tests.support.prompted import PromptedClaude, made_up_log, search_in_process, variant_of
 from tests.support.replies import prompt_of
+from tests.support.servers import SHORT_LEASES
 
 READERS = 80
 INPUTS = "--json --news news.csv --clicks clicks.csv --agent claude --profiler embedded"
@@ -116,7 +117,7 @@ def test_a_killed_search_resumes_without_paying_again(cli, claude):
         return honest(request)
 
     claude.respond = respond
-    with subprocess.Popen([sys.executable, "-m", "flows.cli", *OPTIMIZE.split()], env=environment) as process:
+    with subprocess.Popen([sys.executable, "-c", SHORT_LEASES, *OPTIMIZE.split()], env=environment) as process:
         assert process.wait() == -9
     summary = cli(OPTIMIZE).summary
 

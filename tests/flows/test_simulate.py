@@ -5,7 +5,7 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from llmevalrec_core import prompts
+from llmevalrec_core import api, prompts
 from llmevalrec_core.store import open_store
 
 pytestmark = pytest.mark.usefixtures("prefect_api", "site")
@@ -34,6 +34,14 @@ def test_a_better_ranker_is_found_and_all_results_are_written(cli):
     assert clicks()["agent"].unique().to_list() == [summary["agent"]] == ["embedded"]
     rescored = cli("score --json --clicks results/mind/behaviors.tsv --ranker good=good.csv").summary
     assert rescored["impressions"]["scored"] == clicks().filter("clicked")["impression_id"].n_unique()
+
+
+def test_the_api_gives_the_commands_summary(cli):
+    files = {"news": "news.csv", "clicks": "clicks.csv", "impressions": "impressions.csv"}
+
+    summary = api.simulate(**files, ranker=["poor=poor.csv", "similarity"]).summary
+
+    assert summary == cli(f"{LOGGED} similarity").summary
 
 
 def test_random_slates_give_the_same_clicks_at_any_shard_size_and_others_for_another_seed(cli):

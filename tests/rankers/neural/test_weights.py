@@ -26,7 +26,7 @@ def test_weights_are_kept_as_parquet_and_give_the_same_scores(name, untrained, t
 
     assert len(trainings) == 1
     assert np.array_equal(first, second)
-    assert sorted(path.name for path in tmp_path.rglob("*.*")) == ["manifest.json", "weights.parquet"]
+    assert sorted(path.name for path in tmp_path.rglob("*.*")) == ["manifest.json", "value.parquet"]
 
 
 def test_whatever_training_sees_trains_it_again_and_later_articles_do_not(untrained, trainings, logs):
