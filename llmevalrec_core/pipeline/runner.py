@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any, Self
 
@@ -16,7 +16,7 @@ from llmevalrec_core.llm.usage import Usage
 from llmevalrec_core.pipeline.steps import Call, Context, Job, Outcome
 from llmevalrec_core.settings.base import RunSettings
 from llmevalrec_core.settings.llm import LLMSettings, Models
-from llmevalrec_core.store.results import Ref
+from llmevalrec_core.store.results import CacheEntry, Ref
 
 type Map = Callable[[Sequence[Job]], Iterable[Outcome]]
 """Runs jobs side by side, the local ones on the calling thread, and gives their outcomes as they come."""
@@ -44,8 +44,8 @@ class Runner:
     """That share what is left of the money, this one included."""
     is_out_of_money: bool = field(default=False, init=False)
     _asked: Usage = field(default_factory=Usage, init=False)
-    _flawed: list[Call[Any]] = field(default_factory=list, init=False)
-    """The calls in which a question failed."""
+    _flawed: dict[CacheEntry[Any], Outcome] = field(default_factory=dict, init=False)
+    """Of the calls in which a question failed."""
 
     def __enter__(self) -> Self:
         models = set(dict(self.llm.models).values())
@@ -57,9 +57,11 @@ class Runner:
 
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
         self.claude.close()
-        if isinstance(error, TooManyFailures):  # A rerun is to ask those questions again.
-            for call in self._flawed:
-                call.entry(self.results_store).forget()
+        for entry, outcome in self._flawed.items():
+            if isinstance(error, TooManyFailures):  # A rerun is to ask those questions again.
+                entry.forget()
+            elif outcome.is_uncommitted and isinstance(outcome.result, Ref):
+                entry.commit(outcome.result, asdict(outcome.asked))
 
     def __call__[T](self, call: Call[T]) -> Ref[T]:
         return self.map([call.locally()])[0]
@@ -85,7 +87,8 @@ class Runner:
         while jobs := [job for job in jobs if job.number not in outcomes or outcomes[job.number].wanted]:
             for outcome in self.map_jobs(jobs):
                 outcomes[outcome.number] = outcome
-                self._flawed += [calls[outcome.number]] * bool(outcome.asked.failed)
+                if outcome.asked.failed:
+                    self._flawed[calls[outcome.number].entry(self.results_store)] = outcome
             if wanted := [query for outcome in outcomes.values() for query in outcome.wanted]:
                 if self.llm.batch:
                     self.say(f"Waiting for batches, with {sum(query.is_open for query in wanted):,} requests to go.")

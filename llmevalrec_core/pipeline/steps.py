@@ -71,6 +71,8 @@ class Outcome:
     asked: Usage = field(default_factory=Usage)
     planned: dict[str, Usage] = field(default_factory=dict)
     wanted: list[Query[Any]] = field(default_factory=list)
+    is_uncommitted: bool = False
+    """A question failed, so the result is to last only if the run does not end for its failures."""
 
 
 class Job:
@@ -98,8 +100,11 @@ class Job:
             return Outcome(self.number, "The run has ended.")
         except RankerError as error:
             return Outcome(self.number, f"Failed: {error}", error, model.asked, model.planned)
-        ref = entry.keep(value, asdict(model.asked), lasting=not (model.planned or model.unasked))
-        return Outcome(self.number, self._note(value, ref, model.asked), ref, model.asked, model.planned)
+        asked, is_whole = model.asked, not (model.planned or model.unasked)
+        is_uncommitted = is_whole and asked.failed > asked.excused
+        ref = entry.keep(value, asdict(asked), lasting=is_whole and not is_uncommitted)
+        note = self._note(value, ref, asked)
+        return Outcome(self.number, note, ref, asked, model.planned, is_uncommitted=is_uncommitted)
 
     def _note(self, value: object, ref: Ref[Any], asked: Usage) -> str:
         read = ", ".join(dict.fromkeys(own.folder.split("/")[1] for own in _refs(list(self.call.arguments.values()))))

@@ -124,12 +124,16 @@ class CacheEntry[T]:
         return (ref, manifest) if ref.sizes() == manifest.sizes else None
 
     def keep(self, value: T, counts: dict[str, Any] | None = None, *, lasting: bool = True) -> Ref[T]:
-        """A result that is not `lasting` serves this run alone."""
+        """A result that is not `lasting` serves this run alone, unless it is committed later."""
         ref = keep(self.store, self.key, value, self.kind)
-        if lasting:  # The manifest goes last, so that half a result is never read.
-            manifest = Manifest(folder=ref.folder, sizes=ref.sizes(), counts=counts or {})
-            open_store(self.store).put(f"{self.key}/{MANIFEST}", manifest.model_dump_json().encode())
+        if lasting:
+            self.commit(ref, counts or {})
         return ref
+
+    def commit(self, ref: Ref[T], counts: dict[str, Any]) -> None:
+        """The manifest goes last, so that half a result is never read."""
+        manifest = Manifest(folder=ref.folder, sizes=ref.sizes(), counts=counts)
+        open_store(self.store).put(f"{self.key}/{MANIFEST}", manifest.model_dump_json().encode())
 
     def forget(self) -> None:
         open_store(self.store).delete(f"{self.key}/{MANIFEST}")

@@ -95,6 +95,17 @@ def test_a_price_for_a_model_that_is_not_used_is_pointed_out():
         assert [line.partition(",")[0] for line in said] == ["--prices names claude-hiaku-5-5"]
 
 
+def test_a_result_with_a_failed_question_lasts_only_once_the_run_has_ended_well(claude, tmp_path):
+    claude.respond = lambda request: "No." if number_of(request) == 7 else double(request)
+    call = double_often(range(10), 1)
+    with Runner(Settings(store=str(tmp_path), prices={"claude-haiku-5-5": "1/5"})) as runner:
+        result = runner(call)
+        assert runner.find(call) is None
+        assert runner.settle().failed == 1
+
+    assert runner.find(call) == result
+
+
 def test_the_cap_holds_across_tasks_and_a_rerun_goes_on(run, claude):
     with pytest.raises(ModelError, match=r"--max-cost 0\.005"):
         run(max_cost=0.005)
