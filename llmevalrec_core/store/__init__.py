@@ -1,6 +1,7 @@
 """One store of named bytes, on a folder or an S3-compatible bucket."""
 
 import glob
+import os
 import uuid
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -11,6 +12,8 @@ from pathlib import Path
 from typing import Protocol
 
 from llmevalrec_core.errors import StoreError
+
+WRITE_ATTEMPTS = 10
 
 
 @dataclass(frozen=True, order=True)
@@ -107,8 +110,7 @@ class FolderStore:
         path = self.root / key
         draft = path.with_name(f".{uuid.uuid4().hex}")
         try:
-            path.parent.mkdir(parents=True, exist_ok=True)
-            draft.write_bytes(data)
+            _write_with_folder(draft, data)
             return place(draft, path)
         except OSError as error:
             raise StoreError(f"Cannot write {path}: {error.strerror}.") from error
@@ -120,5 +122,17 @@ class FolderStore:
         return path.relative_to(self.root).as_posix()
 
 
+def _write_with_folder(path: Path, data: bytes, attempts: int = WRITE_ATTEMPTS) -> None:
+    """Until the file is in it, the folder may go with another's `delete`."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_bytes(data)
+    except FileNotFoundError, FileExistsError:
+        if attempts == 1:
+            raise
+        _write_with_folder(path, data, attempts - 1)
+
+
 def _files_in(folder: Path) -> Iterator[Path]:
-    return (path for path in folder.rglob("[!.]*") if path.is_file())
+    """From one reading of each folder. A second look at a file would miss both it and the one that replaced it."""
+    return (Path(parent, name) for parent, _, names in os.walk(folder) for name in names if not name.startswith("."))

@@ -41,7 +41,7 @@ def test_holders_take_turns(remote, tmp_path, request):
         list(pool.map(count, range(12)))
 
     assert store.get("count") == b"1" * 12
-    assert len(store.listing("leases")) <= 2
+    assert len(store.listing("leases")) == 1
 
 
 def test_a_lease_is_renewed_while_its_holder_lives_and_runs_out_once_it_is_killed(tmp_path):

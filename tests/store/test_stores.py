@@ -1,14 +1,12 @@
-import subprocess
-import sys
-import threading
+import os
 import time
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from llmevalrec_core.errors import StoreError, StoreOutage
-from llmevalrec_core.store import leases, open_store
-from llmevalrec_core.store.leases import lease
+from llmevalrec_core.store import open_store
 from tests.support.outage import Relay
 
 
@@ -40,6 +38,45 @@ def test_entries_are_the_files_at_or_under_a_pattern(address):
     ]
 
 
+def test_a_listing_shows_a_folder_as_it_was_at_one_moment(tmp_path, monkeypatch):
+    """Leases and the reply cache write a file's successor before they delete it, and count on seeing one of the two."""
+    store, scandir = open_store(str(tmp_path)), os.scandir
+    store.put("turns/0", b"")
+
+    def scan_and_hand_over(folder):
+        (turn,) = scandir(folder)
+        Path(turn).rename(Path(folder, str(int(turn.name) + 1)))
+        return closing(own for own in [turn])
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "scandir", scan_and_hand_over)
+        listed = store.listing("turns")
+
+    assert listed == ["turns/0"]
+
+
+def test_a_write_outlasts_the_deletion_of_its_folders_last_file(tmp_path, monkeypatch):
+    store, write_bytes = open_store(str(tmp_path)), Path.write_bytes
+    store.put("batches/old", b"")
+
+    def delete_and_write(path, data):
+        monkeypatch.setattr(Path, "write_bytes", write_bytes)
+        store.delete("batches/old")
+        return write_bytes(path, data)
+
+    monkeypatch.setattr(Path, "write_bytes", delete_and_write)
+    store.put("batches/new", b"record")
+
+    assert (store.listing(), store.get("batches/new")) == (["batches/new"], b"record")
+
+
+def test_a_file_in_the_place_of_a_folder_is_named(tmp_path):
+    (tmp_path / "taken").touch()
+
+    with pytest.raises(StoreError, match=r"Cannot write .*taken/key: File exists"):
+        open_store(str(tmp_path)).put("taken/key", b"")
+
+
 def test_a_bucket_out_of_reach_is_named(monkeypatch):
     monkeypatch.setenv("AWS_MAX_ATTEMPTS", "1")
 
@@ -67,34 +104,3 @@ def test_a_download_that_breaks_off_or_stalls_is_tried_again(bucket, s3_endpoint
         if breaks:
             with pytest.raises(StoreOutage, match="relayed/key"):
                 open_store(f"{bucket}/relayed").get("key")
-
-
-def test_a_lease_has_one_holder_at_a_time(tmp_path, monkeypatch):
-    monkeypatch.setattr(leases, "POLL", 0.001)
-    inside = threading.Lock()
-
-    def work(_):
-        with lease(str(tmp_path), "work"):
-            alone = inside.acquire(blocking=False)
-            time.sleep(0.005)
-            inside.release()
-        return alone
-
-    with ThreadPoolExecutor(8) as pool:
-        assert all(pool.map(work, range(40)))
-    assert len(open_store(str(tmp_path)).listing()) == 1
-
-
-def test_a_killed_holder_is_waited_for_until_its_lease_runs_out(tmp_path):
-    holder = f"""
-import os
-from llmevalrec_core.store import leases
-leases.SECONDS = 2
-with leases.lease({str(tmp_path)!r}, "work"):
-    os._exit(0)
-"""
-    subprocess.run([sys.executable, "-c", holder], check=True)
-    waits = []
-
-    with lease(str(tmp_path), "work", lambda: waits.append(1)):
-        assert waits == [1]
