@@ -2,6 +2,7 @@ import time
 import traceback
 from concurrent.futures import ThreadPoolExecutor
 
+import httpx2
 import pytest
 
 from llmevalrec_core.errors import ModelError
@@ -28,6 +29,7 @@ def test_faults_in_one_call_of_five_change_nothing(model, claude):
 
 def test_the_limit_on_calls_in_flight_is_reached_and_not_passed(model, claude):
     claude.latency = 0.1
+    claude.hold_until_in_flight(10)
     model(in_flight=10).ask(doubling(range(40)))
 
     assert claude.most_in_flight == 10
@@ -70,11 +72,7 @@ def test_an_outage_stops_the_run_after_ten_tries(model, claude):
 
 
 def test_a_call_that_hangs_is_timed_out_and_tried_again(model, claude, monkeypatch):
-    def respond(request):
-        claude.latency = 0 if claude.requests else 1
-        return double(request)
-
-    claude.respond, timeouts = respond, iter([0.2, 30])
+    claude.holds_calls, timeouts = lambda: claude.arrivals < 2, iter([httpx2.Timeout(60, read=0.2), 60])
     monkeypatch.setattr(client, "timeout_for", lambda *_: next(timeouts))
 
     assert model().ask(doubling([1])) == [2]
@@ -151,11 +149,12 @@ def test_replies_are_saved_while_others_are_still_in_flight(model, claude, tmp_p
 
 @pytest.mark.parametrize("is_dropped", [True, False], ids=["dropped", "timed out"])
 def test_calls_whose_replies_are_lost_count_against_the_cap(model, claude, is_dropped):
-    claude.lost_share, claude.latency = is_dropped, 0 if is_dropped else 1
+    claude.lost_share, claude.holds_calls = is_dropped, lambda: not is_dropped
     run = model(max_cost=0.002, prices={"claude-haiku-5-5": "1/5"}, timeout=None if is_dropped else 0.3)
 
     with pytest.raises(ModelError, match="replies were lost"):
         run.ask(doubling(range(100)))
+    claude.holds_calls = lambda: False
     assert 0 < sum(own["input_tokens"] + 5 * own["output_tokens"] for own in claude.usages) / 1e6 <= 0.002
 
 

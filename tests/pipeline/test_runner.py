@@ -130,13 +130,15 @@ def test_tasks_that_ask_in_rounds_share_a_batch_for_each_round(run, claude):
 
 def test_the_limit_on_calls_in_flight_is_for_all_tasks(run, claude):
     claude.latency = 0.05
+    claude.hold_until_in_flight(3)
     run([range(first, first + 2) for first in range(100, 600, 100)], in_flight=3)
 
-    assert 1 < claude.most_in_flight <= 3
+    assert claude.most_in_flight == 3
 
 
 def test_a_task_takes_the_calls_in_flight_that_the_others_leave(run, claude):
     claude.latency = 0.1
+    claude.hold_until_in_flight(12)
     run(in_flight=12)
 
     assert claude.most_in_flight == 12

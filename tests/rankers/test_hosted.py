@@ -41,19 +41,20 @@ def test_a_project_may_have_flows_and_tasks_of_its_own():
 
 
 @pytest.mark.parametrize(
-    ("body", "cause"),
+    ("body", "seconds", "cause"),
     [
-        ("raise KeyError('A1')", r"`score` raised KeyError: 'A1' \(own.py, line 4\)"),
-        ("os._exit(3)", "ended the ranker's process"),
-        ("time.sleep(600)", r"no answer in 0.5 s \(--ranker-timeout\)"),
+        ("raise KeyError('A1')", 60, r"`score` raised KeyError: 'A1' \(own.py, line 4\)"),
+        ("os._exit(3)", 60, "ended the ranker's process"),
+        ("time.sleep(600)", 0.5, r"no answer in 0.5 s \(--ranker-timeout\)"),
     ],
 )
-def test_a_failure_is_told_and_leaves_no_process(body, cause):
+def test_a_failure_is_told_and_leaves_no_process(body, seconds, cause, monkeypatch):
+    monkeypatch.setattr("llmevalrec_core.rankers.hosted.STARTUP", 60)
     worker = "subprocess.Popen(['sleep', '600']).pid"
     code = f"import os, subprocess, time\nopen('pids', 'w').write(f\"{{os.getpid()}} {{{worker}}}\")\n"
     code += f"def ranker(slates):\n {body}"
 
-    with pytest.raises(RankerError, match=cause), hosted(spec_of(code, ranker_timeout=0.5)) as ranker:
+    with pytest.raises(RankerError, match=cause), hosted(spec_of(code, ranker_timeout=seconds)) as ranker:
         ranker.score(made_up_slates())
 
     for pid in Path("pids").read_text().split():

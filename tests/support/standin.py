@@ -5,11 +5,13 @@ import json
 import random
 import re
 import threading
+import time
 import uuid
 from datetime import UTC, datetime
 
 from aiohttp import web
 
+from llmevalrec_core.llm.failures import TRIAL_QUESTIONS
 from tests.support import api
 from tests.support.api import Rejected
 from tests.support.replies import plausible_reply
@@ -29,6 +31,8 @@ class StandIn:
         self.capacity = float("inf")
         """Calls in flight, beyond which the answer is 429."""
         self.holds_batches = False
+        self.holds_calls = lambda: False
+        """Replies wait while this is true, for up to a minute. Unlike `latency`, it does not race a busy machine."""
         self.lost_share = 0
         """Of the calls, which it bills before it drops the connection."""
         self.aliases = {}
@@ -58,6 +62,10 @@ class StandIn:
     def __exit__(self, *_):
         asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self._loop).result()
         self._loop.call_soon_threadsafe(self._loop.stop)
+
+    def hold_until_in_flight(self, calls):
+        """But for the trial questions, which have to be answered before any other is sent."""
+        self.holds_calls = lambda: len(self.requests) > TRIAL_QUESTIONS and self.most_in_flight < calls
 
     @web.middleware
     async def _front(self, request, handler):
@@ -97,6 +105,9 @@ class StandIn:
         self.most_in_flight = max(self.most_in_flight, self.in_flight)
         try:
             message = self._answer(body)
+            deadline = time.monotonic() + 60
+            while self.holds_calls() and time.monotonic() < deadline:
+                await asyncio.sleep(0.005)
             await asyncio.sleep(self.latency)
         finally:
             self.in_flight -= 1
