@@ -18,7 +18,7 @@ from llmevalrec_core.rankers.builtin import RankerFactory
 from llmevalrec_core.rankers.scoring import check_server, open_object, open_ranker
 from llmevalrec_core.rankers.training import RankerInput
 from llmevalrec_core.settings.base import StoreSettings
-from llmevalrec_core.settings.rankers import RankerSpec, name_and_source
+from llmevalrec_core.settings.rankers import RankerSpec
 
 ASKED = 60
 WIDTH = 384
@@ -83,6 +83,5 @@ def _expect(scores: Floats, wanted: Floats, complaint: str) -> None:
 def _opened(ranker: Any, store: str) -> AbstractContextManager[RankerFactory]:
     if not isinstance(ranker, str):
         return open_object(ranker)
-    name, source = name_and_source(ranker)
-    check_server(spec := RankerSpec(name=name, source=source))
+    check_server(spec := RankerSpec.parse(ranker))
     return open_ranker(spec, store, seed=0)

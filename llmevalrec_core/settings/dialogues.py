@@ -4,7 +4,7 @@ from pydantic import Field, field_validator
 
 from llmevalrec_core.settings.base import RunSettings, Settings
 from llmevalrec_core.settings.llm import LLMSettings
-from llmevalrec_core.settings.rankers import RankerSpec, Source, name_and_source
+from llmevalrec_core.settings.rankers import RankerSpec, Source
 from llmevalrec_core.settings.readers import DEFAULT_EMBEDDER
 
 BUILT_IN_SYSTEMS = ["retrieval", "claude"]
@@ -61,7 +61,7 @@ class ConverseSettings(DialogueRunSettings, OpeningInputs):
     @field_validator("system")
     @classmethod
     def _are_known(cls, systems: list[str]) -> list[str]:
-        specs = [*map(_spec, systems)]
+        specs = [*map(RankerSpec.parse, systems)]
         for spec in specs:
             if spec.kind == "plain" and spec.source not in BUILT_IN_SYSTEMS:
                 raise ValueError(f"{spec.name} is neither {', '.join(BUILT_IN_SYSTEMS)}, module:object nor a URL")
@@ -71,10 +71,5 @@ class ConverseSettings(DialogueRunSettings, OpeningInputs):
 
     @property
     def systems(self) -> list[RankerSpec]:
-        return [*map(_spec, self.system)]
-
-
-def _spec(system: str) -> RankerSpec:
-    """A system is named and found as a ranker is."""
-    name, source = name_and_source(system)
-    return RankerSpec(name=name, source=source)
+        """A system is named and found as a ranker is."""
+        return [*map(RankerSpec.parse, self.system)]

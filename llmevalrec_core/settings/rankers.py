@@ -28,17 +28,6 @@ Source = Annotated[str, PlainSerializer(without_secrets, when_used="json")]
 """As JSON, which is how settings reach manifests and Prefect, it holds no secret."""
 
 
-def name_and_source(ranker: str) -> tuple[str, str]:
-    name, equals, source = ranker.partition("=")
-    if re.match(_URL, name, re.IGNORECASE):
-        raise ValueError("an endpoint needs a name, as in NAME=https://...")
-    if not name or (equals and not source):
-        raise ValueError("a ranker is a built-in name or NAME=SOURCE, and neither part may be empty")
-    if HIDDEN in source:
-        raise ValueError(f"the address of {name} was copied from a record that hides its secrets; give it in full")
-    return name, source or name
-
-
 class RankerOptions(Settings):
     ranker_timeout: float = Field(default=60, gt=0, le=86_400)
     """Seconds that your own ranker has to load, and then to score each batch, retries included."""
@@ -59,6 +48,18 @@ class RankerSpec(RankerOptions):
     source: Source = Field(repr=False)
     """A built-in ranker's name, or where the user's own is."""
 
+    @classmethod
+    def parse(cls, ranker: str) -> Self:
+        """From a built-in name, or NAME=SOURCE."""
+        name, equals, source = ranker.partition("=")
+        if re.match(_URL, name, re.IGNORECASE):
+            raise ValueError("an endpoint needs a name, as in NAME=https://...")
+        if not name or (equals and not source):
+            raise ValueError("a ranker is a built-in name or NAME=SOURCE, and neither part may be empty")
+        if HIDDEN in source:
+            raise ValueError(f"the address of {name} was copied from a record that hides its secrets; give it in full")
+        return cls(name=name, source=source or name)
+
     @property
     def kind(self) -> Literal["endpoint", "python", "plain"]:
         """A plain source is a built-in name or a file."""
@@ -74,7 +75,7 @@ class RankerSettings(Settings):
     @field_validator("ranker")
     @classmethod
     def _names_differ(cls, rankers: list[str]) -> list[str]:
-        for name, count in Counter(name_and_source(ranker)[0] for ranker in rankers).items():
+        for name, count in Counter(RankerSpec.parse(ranker).name for ranker in rankers).items():
             if count > 1:
                 raise ValueError(f"two rankers are called {name!r}; name one with NAME=...")
         return rankers
@@ -84,8 +85,7 @@ class RankerSettings(Settings):
         return [self.spec_of(ranker) for ranker in self.ranker]
 
     def spec_of(self, ranker: str) -> RankerSpec:
-        name, source = name_and_source(ranker)
-        return RankerSpec(name=name, source=source)
+        return RankerSpec.parse(ranker)
 
 
 class LineupSettings(TrainingSettings, RankerOptions, RankerSettings):
