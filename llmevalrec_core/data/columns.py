@@ -5,26 +5,14 @@ from functools import cached_property
 
 import polars as pl
 
+from llmevalrec_core.arrays import flat
 from llmevalrec_core.data.rows import ORIGIN, note_rows, reject
 from llmevalrec_core.data.tables import IDS
 from llmevalrec_core.settings.inputs import Layout
 
 ABSENT = [
-    *(
-        "NULL",
-        "Null",
-        "null",
-        "(null)",
-        "\\N",
-        "None",
-        "none",
-        "NONE",
-        "nil",
-        "<nil>",
-        "undefined",
-        "(none)",
-        "(not set)",
-    ),
+    *("NULL", "Null", "null", "(null)", "\\N", "nil", "<nil>"),
+    *("None", "none", "NONE", "(none)", "undefined", "(not set)"),
     *("NA", "na", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NAN", "NaT", "__HIVE_DEFAULT_PARTITION__"),
     *("0000-00-00", "0000-00-00 00:00:00", "1970-01-01 00:00:00", "1970-01-01T00:00:00Z"),
 ]
@@ -160,7 +148,7 @@ class Column:
             lists = self.values.cast(IDS)
         else:
             lists = self.text().to_frame("text").select(_split(pl.col("text"), marks)).to_series()
-        if not lists.explode(empty_as_null=False, keep_nulls=False).fill_null("").is_in([*ABSENT, ""]).any():
+        if not flat(lists).fill_null("").is_in([*ABSENT, ""]).any():
             return lists
         kept = lists.list.filter(~ITEM.is_in([*ABSENT, ""]))
         self.note(kept.list.len() < lists.list.len(), "holds empty items, which are left out")

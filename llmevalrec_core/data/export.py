@@ -3,7 +3,7 @@
 import numpy as np
 import polars as pl
 
-from llmevalrec_core.data.tables import DAY, mind_ids
+from llmevalrec_core.data.tables import DAY, HAS_BOTH_LABELS, mind_ids
 from llmevalrec_core.randomness import generator
 from llmevalrec_core.text.words import names
 
@@ -28,8 +28,8 @@ def _splits(articles: pl.DataFrame, log: pl.DataFrame) -> dict[str, bytes]:
     )
     # NewsRecLib keeps one score for a user and an article, so a later history would tell it of earlier clicks.
     log = log.with_columns(pl.col("history").first().over("user_id", DAY))
-    clicked, last_day = pl.col("clicked").list, DAY.eq(DAY.max())
-    usable = clicked.any() & ~clicked.all() & (pl.col("history").list.len() > 0)
+    last_day = DAY.eq(DAY.max())
+    usable = HAS_BOTH_LABELS & (pl.col("history").list.len() > 0)
     entities, vectors = _entities(articles)
     # pandas takes an empty field for NaN, and a leading quotation mark for the start of a quoted field.
     texts = pl.col("category", "subcategory", "title").replace("", "unknown")

@@ -14,7 +14,7 @@ from llmevalrec_core.data.columns import Column
 from llmevalrec_core.data.files import File
 from llmevalrec_core.data.reader import Table, read_table
 from llmevalrec_core.data.rows import ORIGIN, decoded, located, note_rows, opening_lines, read_lines, reject
-from llmevalrec_core.data.tables import IMPRESSION, POOL, has_pools, mind_ids
+from llmevalrec_core.data.tables import POOL, has_pools, has_reused_id, mind_ids
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.settings.inputs import Layout
 
@@ -132,13 +132,13 @@ class Predictions:
 def with_pools(log: pl.DataFrame, files: Sequence[Predictions], rival: pl.DataFrame | None = None) -> pl.DataFrame:
     """Gives a log that has no pools those of the files, if they score articles that it did not show.
 
-    A pool holds what any of the files scores, sorted by id. Ids restart between logs, as in MIND's train and dev, so
-    an impression gets none if its id means another one in the `rival` log.
+    A pool holds what any of the files scores, sorted by id. An impression gets none if its id means another one in
+    the `rival` log.
     """
     tables = [file.rows.select(ITEM) for file in files if "score" in file.rows and not file.by_user]
     if not tables or has_pools(log):
         return log
-    own = log if rival is None else log.join(rival.join(log, on=IMPRESSION, how="anti"), on="impression_id", how="anti")
+    own = log if rival is None else log.remove(has_reused_id(log, rival))
     scored = pl.concat(tables).join(own, on="impression_id", how="semi")
     shown = _items(own.join(scored, on="impression_id", how="semi"), "candidates")
     items = pl.concat([scored, shown]).unique()

@@ -40,20 +40,15 @@ DAY = pl.col("time").dt.date().alias("day")
 NO_LABELS = pl.lit(None, pl.List(pl.Boolean)).alias("clicked")
 NO_POSITIONS = pl.lit(None, pl.List(pl.Int32)).alias("positions")
 NO_POOL = [pl.lit(None, IDS).alias("pool"), pl.lit(None, pl.List(pl.Float64)).alias("propensities")]
+HAS_BOTH_LABELS = pl.col("clicked").list.any() & ~pl.col("clicked").list.all()
+"""Only a slate with a click and a non-click says anything about order."""
 POOL = pl.coalesce("pool", "candidates")
 """The pool or, where it is unknown, the candidates."""
 
 
 def empty_log(timezone: str) -> pl.DataFrame:
-    types: list[pl.DataType | type[pl.DataType]] = [
-        pl.String,
-        pl.String,
-        pl.Datetime("us", timezone),
-        IDS,
-        pl.UInt32,
-        IDS,
-    ]
-    return as_log(pl.DataFrame(schema=dict(zip(LOG_COLUMNS, types, strict=False))))
+    who = {"impression_id": pl.String(), "user_id": pl.String(), "time": pl.Datetime("us", timezone)}
+    return as_log(pl.DataFrame(schema=who | {"history": IDS, "history_length": pl.UInt32(), "candidates": IDS}))
 
 
 def as_log(rows: pl.DataFrame) -> pl.DataFrame:
@@ -70,6 +65,12 @@ def among(log: pl.DataFrame, other: pl.DataFrame) -> pl.Series:
     """Which impressions of `log` the other one holds too."""
     held = other.select(*IMPRESSION, held=True).unique()
     return log.select(IMPRESSION).join(held, on=IMPRESSION, how="left", maintain_order="left")["held"].is_not_null()
+
+
+def has_reused_id(log: pl.DataFrame, other: pl.DataFrame) -> pl.Series:
+    """Which impressions of `log` have an id that means another one in `other`. Ids restart between logs, as in MIND's
+    train and dev."""
+    return log["impression_id"].is_in(other.join(log, on=IMPRESSION, how="anti")["impression_id"].implode())
 
 
 def as_pools(log: pl.DataFrame) -> pl.DataFrame:

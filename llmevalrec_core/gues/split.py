@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 
 from llmevalrec_core.data.histories import with_histories
-from llmevalrec_core.data.tables import LOG_ORDER, clicks_of
+from llmevalrec_core.data.tables import HAS_BOTH_LABELS, LOG_ORDER, clicks_of
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.evaluation.estimates import MIN_REAL_USERS
 from llmevalrec_core.randomness import bucket, keys, mix
@@ -43,8 +43,7 @@ def search_dataset(articles: pl.DataFrame, real: pl.DataFrame, settings: CaseSet
 
 def deal(real: pl.DataFrame, settings: SearchSettings) -> pl.DataFrame:
     """The impressions that a search uses, each with its `block`."""
-    telling = pl.col("clicked").list.any() & ~pl.col("clicked").list.all()
-    usable = real.filter(telling)
+    usable = real.filter(HAS_BOTH_LABELS)
     searched = is_searched(usable)
     learn, test = (_spread_over_users(usable.filter(side), settings) for side in (searched, ~searched))
     users = [side["user_id"].n_unique() for side in (learn, test)]

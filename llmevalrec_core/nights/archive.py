@@ -10,7 +10,7 @@ import polars as pl
 
 from llmevalrec_core.data.articles import read_articles
 from llmevalrec_core.data.files import history_path
-from llmevalrec_core.data.logs import read_clicks, read_log
+from llmevalrec_core.data.logs import read_log
 from llmevalrec_core.data.tables import DAY, IMPRESSION, empty_log
 from llmevalrec_core.errors import InputError
 from llmevalrec_core.nights.dumps import Dump, Dumps, dated
@@ -135,6 +135,6 @@ class ParsedLog:
 
 def parse_log(dump: Dump, histories: Dump | None, layout: Layout, labelled: bool) -> ParsedLog:
     """`histories` is EB-NeRD's file, which is read along with the dump."""
-    log = (read_clicks if labelled else read_log)(dump.path, layout)
+    log = read_log(dump.path, layout, labelled=labelled)
     days = {str(day): count for day, count in log.group_by(DAY).len().sort("day").iter_rows()}
     return ParsedLog(log, traffic_of(log), log.select(IMPRESSION), days)

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date, datetime, time, timedelta
 from functools import cached_property
 from zoneinfo import ZoneInfo
@@ -36,6 +36,7 @@ class NightInputs:
     settings: NightSettings
     day: date
     skipped: Collection[date] = ()
+    _notes: list[str] = field(default_factory=list, init=False)
 
     def dataset(self) -> Dataset:
         dataset = self._logged(self.impressions) if self.impressions else self._random()
@@ -47,9 +48,9 @@ class NightInputs:
 
     @cached_property
     def real(self) -> pl.DataFrame:
-        clicks = self._log(self.settings.clicks, labelled=True)
-        window = clicks.window(self.day, self.settings.window, self.skipped) if clicks else None
-        return empty_log(self.settings.timezone) if window is None else window
+        if clicks := self._log(self.settings.clicks, labelled=True):
+            return clicks.window(self.day, self.settings.window, self.skipped)
+        return empty_log(self.settings.timezone)
 
     def predictions_on(self, day: date) -> list[Dump]:
         return [dump for files in self._predictions if (dump := files.on(day))]
@@ -118,10 +119,6 @@ class NightInputs:
     def _archive(self) -> Archive:
         settings = self.settings
         return Archive(settings.store, Dumps(settings.news), Layout.within(settings), self.day, self._notes)
-
-    @cached_property
-    def _notes(self) -> list[str]:
-        return []
 
 
 @dataclass(frozen=True)

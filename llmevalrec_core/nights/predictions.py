@@ -7,7 +7,7 @@ import polars as pl
 
 from llmevalrec_core.arrays import Floats, Groups, flat
 from llmevalrec_core.data.predictions import read_predictions
-from llmevalrec_core.data.tables import DAY, IMPRESSION, as_pools
+from llmevalrec_core.data.tables import DAY, IMPRESSION, as_pools, has_reused_id
 from llmevalrec_core.nights.dataset import NightInputs
 from llmevalrec_core.nights.dumps import Dump, Dumps
 from llmevalrec_core.settings.inputs import Layout
@@ -45,5 +45,4 @@ def _unambiguous(real: pl.DataFrame, inputs: NightInputs, day: date) -> pl.DataF
     """Without the impressions whose id means another one in that day's dump."""
     if not (inputs.impressions and inputs.impressions.has(day)):
         return real
-    others = inputs.impressions.on(day, "ids").join(real, on=IMPRESSION, how="anti")
-    return real.join(others, on="impression_id", how="anti", maintain_order="left")
+    return real.remove(has_reused_id(real, inputs.impressions.on(day, "ids")))

@@ -15,7 +15,7 @@ from llmevalrec_core.adapters.endpoints import Endpoint
 from llmevalrec_core.arrays import Groups
 from llmevalrec_core.data.files import find_files, fingerprint
 from llmevalrec_core.data.predictions import read_predictions
-from llmevalrec_core.data.tables import IMPRESSION, POOL, has_pools
+from llmevalrec_core.data.tables import POOL, among, has_pools, has_reused_id
 from llmevalrec_core.errors import InputError, RankerError
 from llmevalrec_core.rankers import Fittable, Learner, neural, version_declared_by
 from llmevalrec_core.rankers.builtin import BUILT_IN, RankerFactory, built_in, ignoring_stats
@@ -121,12 +121,10 @@ def _word_vectors(spec: RankerSpec) -> list[str]:
 
 def scores_from_file(path: str, layout: Layout, slates: pl.DataFrame, real: pl.DataFrame) -> Scores:
     predictions = read_predictions(path, layout)
-    # Ids restart between logs, as in MIND's train and dev. A shared id then means the simulated impression.
-    others = slates.join(real, on=IMPRESSION, how="anti")["impression_id"]
-    own = ~real["impression_id"].is_in(others.implode())
+    own = ~has_reused_id(real, slates)  # A shared id means the simulated impression.
     covered = Groups.of(real.select(POOL).to_series()).spread(own.to_numpy())
     scores = np.full(len(covered), np.nan)
     scores[covered] = predictions.of_pools(real.filter(own), whole=False)
     # A real log with pools may be its own traffic, and a ranker that was trained on its start need not score that.
-    may_lack = has_pools(real) and others.is_empty() and not np.isnan(scores).all()
+    may_lack = has_pools(real) and among(slates, real).all() and not np.isnan(scores).all()
     return Scores(predictions.of_pools(slates, whole=not may_lack), scores)

@@ -9,6 +9,7 @@ import torch
 
 from llmevalrec_core.arrays import Flags, Floats, flat
 from llmevalrec_core.data.slates import Slates
+from llmevalrec_core.data.tables import HAS_BOTH_LABELS
 from llmevalrec_core.errors import RankerError
 from llmevalrec_core.randomness import generator
 from llmevalrec_core.rankers.neural import ON_WORDS
@@ -39,7 +40,7 @@ class NeuralRanker:
     _network: Network | None = field(default=None, init=False, repr=False)
 
     def fit(self, slates: Slates) -> None:
-        telling = slates.log.filter(pl.col("clicked").list.any() & ~pl.col("clicked").list.all())
+        telling = slates.log.filter(HAS_BOTH_LABELS)
         if telling.is_empty():
             raise RankerError("It has nothing to learn from: no training slate has both a click and a non-click.")
         slates = Slates(telling, slates.catalogue)
