@@ -122,6 +122,11 @@ def accumulate(tallies: Sequence[Tally], nights: Sequence[Comparison], challenge
     return found
 
 
+def mixture_boundary(information: float, challengers: int = 1) -> float:
+    """Half the width of the confidence sequence, in standard errors."""
+    return float(np.sqrt((1 + 1 / information) * (np.log1p(information) - 2 * np.log((1 - LEVEL) / challengers))))
+
+
 def _corrected(tallies: Sequence[Tally], challengers: int) -> Figure | None:
     counts = np.array([own.counts for own in tallies]).reshape(-1, GROUPS)
     if counts.any(axis=0).sum() < MIN_REAL_USERS:
@@ -149,7 +154,7 @@ def _sequence(tallies: Sequence[Tally], counts: Ints, challengers: int) -> Float
     of_days = max(shares @ drift, excess / max(1 - overlap, 0.5)) * min(STORY_DAYS * overlap, 1)
     variance = of_users + of_days + (shares @ doubt) ** 2 + 1e-30
     information = (MIXTURE * (shares @ spread)) ** 2 / variance + 1e-30
-    normal = np.sqrt((1 + 1 / information) * (np.log1p(information) - 2 * np.log((1 - LEVEL) / challengers)))
+    normal = mixture_boundary(information, challengers)
     ends: Floats = mean + np.array([1, -1]) * np.sqrt(variance) * stdtrit(groups - 1, ndtr(-normal))
     return ends
 

@@ -11,9 +11,10 @@ from datetime import date
 
 from pydantic import BaseModel
 
-from llmevalrec_core.evaluation.intervals import LEVEL, critical_value
+from llmevalrec_core.evaluation.intervals import critical_value
 from llmevalrec_core.evaluation.lift import Lift
 from llmevalrec_core.evaluation.results import Comparison, Verdict
+from llmevalrec_core.nights.cumulative import mixture_boundary
 from llmevalrec_core.nights.results import Cumulative
 
 MIXTURE = 0.05
@@ -59,5 +60,5 @@ def _at_any_time(lift: Lift) -> Lift:
     """With the noise that makes its interval a confidence sequence, which holds on all mornings together."""
     # With few clicks, no mixture decides a lift so small, and a wider one costs least.
     information = max(MIXTURE**2 / (lift.noise + 1e-30), 3)
-    factor = (1 + 1 / information) * (math.log1p(information) - 2 * math.log(1 - LEVEL)) / critical_value(math.inf) ** 2
+    factor = (mixture_boundary(information) / critical_value(math.inf)) ** 2
     return replace(lift, noise=factor * lift.noise, correction_noise=factor * lift.correction_noise)

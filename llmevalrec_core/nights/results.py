@@ -70,10 +70,8 @@ class BackfillSummary(NightSummary):
 
     @classmethod
     def of(cls, nights: Mapping[datetime.date, NightSummary]) -> Self:
-        days, llm = (
-            {str(day): nights[day] for day in sorted(nights)},
-            sum((own.llm for own in nights.values()), Usage()),
-        )
+        days = {str(day): nights[day] for day in sorted(nights)}
+        llm = sum((own.llm for own in nights.values()), Usage())
         return cls.model_validate(nights[max(nights)].model_dump() | {"days": days, "llm": llm})
 
     @property

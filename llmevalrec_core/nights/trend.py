@@ -32,13 +32,8 @@ class NightComparison(BaseModel):
 
     @property
     def identity(self) -> tuple[str, ...]:
-        return (
-            self.comparison.ranker,
-            self.comparison.baseline,
-            self.comparison.metric,
-            self.version,
-            self.baseline_version,
-        )
+        row = self.comparison
+        return row.ranker, row.baseline, row.metric, self.version, self.baseline_version
 
     def following(
         self, earlier: Sequence[NightComparison], challengers: int, skipped: Collection[date]

@@ -22,9 +22,10 @@ from llmevalrec_core.nights.results import BackfillSummary, NightSummary, Skippe
 from llmevalrec_core.nights.series import Series
 from llmevalrec_core.pipeline.inputs import embed_articles
 from llmevalrec_core.pipeline.night import Night, NightResult, run_night, simulate_night
-from llmevalrec_core.pipeline.outputs import Output, backfill_output, night_output, summary_in, write_night
+from llmevalrec_core.pipeline.outputs import Output, backfill_output, night_output, write_night
 from llmevalrec_core.pipeline.runner import Runner
 from llmevalrec_core.rankers.scoring import check_source, version_of
+from llmevalrec_core.report.outputs import summary_in
 from llmevalrec_core.settings.nights import DATE, BackfillSettings, NightlySettings, NightSettings
 from llmevalrec_core.store.leases import Check, lease
 from llmevalrec_core.store.results import Ref, digest

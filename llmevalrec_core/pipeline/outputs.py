@@ -1,6 +1,5 @@
 """From a job's result to what it leaves behind. No step imports this, so a change to a report recomputes nothing."""
 
-import json
 from collections.abc import Iterable, Mapping, Sequence
 from copy import replace
 from dataclasses import dataclass
@@ -94,7 +93,7 @@ def night_output(settings: NightSettings, summary: NightSummary, with_alerts: bo
     out, folders = settings.out_of(date.fromisoformat(summary.date)), {}
     if DATE not in settings.out and _is_newest(settings, summary):
         own = open_store(out)
-        files = {name: own.get(name) or b"" for name in own.listing() if name != "summary.json"}
+        files = {name: own.get(name) or b"" for name in own.listing() if name != report.SUMMARY}
         folders[settings.out] = files | report.report_file(summary, links=_links(settings, summary, settings.out))
     return Output("nightly", settings, summary, out, folders, _alerts(summary, out) if with_alerts else [])
 
@@ -108,16 +107,8 @@ def backfill_output(settings: NightSettings, nights: Mapping[date, NightSummary]
     return Output("backfill", settings, summary, own, folders, alerts)
 
 
-def summary_in(folder: str) -> dict[str, Any]:
-    """Empty if there is none, or if it was cut short."""
-    try:
-        return dict(json.loads(open_store(folder).get("summary.json") or b""))
-    except ValueError:
-        return {}
-
-
 def _is_newest(settings: NightSettings, summary: NightSummary) -> bool:
-    there = summary_in(settings.top_folder)
+    there = report.summary_in(settings.top_folder)
     return there.get("series") != summary.series or there["date"] <= summary.date
 
 

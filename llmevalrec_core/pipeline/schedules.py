@@ -34,9 +34,9 @@ def reserve(settings: NightSettings, *, is_deployed: bool) -> None:
 
 def placed[S: RunSettings](settings: S) -> S:
     """With the `out` that this run may write to."""
-    top, name = (
-        (settings.top_folder, _name(settings)) if isinstance(settings, NightSettings) else (settings.out, "last")
-    )
+    top, name = settings.out, "last"
+    if isinstance(settings, NightSettings):
+        top, name = settings.top_folder, _name(settings)
     if (reservation := _reservation(top)) and reservation.settings != name:
         return cast(S, replace(settings, out=f"{top.rstrip('/')}/ad-hoc/{name}"))
     return settings

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
@@ -18,8 +19,9 @@ from llmevalrec_core.report.render import page
 from llmevalrec_core.store import open_store, whole_path
 from llmevalrec_core.store.results import parquet
 
+SUMMARY = "summary.json"
 REPORT = "report.html"
-OUTPUTS = ["summary.json", REPORT, "clicks.parquet", "mind"]
+OUTPUTS = [SUMMARY, REPORT, "clicks.parquet", "mind"]
 EXAMPLES = 3
 """Readers, or dialogues of each system, in a report."""
 HEADLINES = 6
@@ -39,7 +41,15 @@ def write_out(out: str, summary: Summary, files: Files) -> None:
     folder = open_store(out)
     for name, data in files.items():
         folder.put(name, data)
-    folder.put("summary.json", json.dumps(summary.model_dump(), indent=2, allow_nan=False).encode())
+    folder.put(SUMMARY, json.dumps(summary.model_dump(), indent=2, allow_nan=False).encode())
+
+
+def summary_in(folder: str) -> dict[str, Any]:
+    """Empty if there is none, or if it was cut short."""
+    try:
+        return dict(json.loads(open_store(folder).get(SUMMARY) or b""))
+    except ValueError:
+        return {}
 
 
 def simulation_files(
