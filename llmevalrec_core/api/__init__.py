@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from llmevalrec_core.api.arguments import Rankers, settled
+from llmevalrec_core.api.arguments import Rankers, settings_from
 from llmevalrec_core.api.results import Results
 from llmevalrec_core.data.articles import articles_for
 from llmevalrec_core.data.catalogue import Catalogue
@@ -40,7 +40,7 @@ __all__ = ["Results", "Slates", "abtest", "check_contract", "read_slates", "scor
 
 def simulate(*, ranker: Rankers, **options: Any) -> Results:
     """Simulates readers, and says which rankers beat the first."""
-    with settled(SimulateSettings, ranker, options) as (settings, objects), _local_runner(settings) as run:
+    with settings_from(SimulateSettings, ranker, options) as (settings, objects), _local_runner(settings) as run:
         result = run_simulate(run, settings, objects)
         assert not isinstance(result, CostPlan)
         if "out" in options:
@@ -50,7 +50,7 @@ def simulate(*, ranker: Rankers, **options: Any) -> Results:
 
 def abtest(*, ranker: Rankers, **options: Any) -> Results:
     """Lets each ranker serve its own slates to a copy of the same readers."""
-    with settled(ABTestSettings, ranker, options) as (settings, objects), _local_runner(settings) as run:
+    with settings_from(ABTestSettings, ranker, options) as (settings, objects), _local_runner(settings) as run:
         result = run_abtest(run, settings, objects)
         assert not isinstance(result, CostPlan)
         if "out" in options:
@@ -60,7 +60,7 @@ def abtest(*, ranker: Rankers, **options: Any) -> Results:
 
 def score(*, clicks: Any, ranker: Rankers, **options: Any) -> Results:
     """Measures predictions, as files or frames, on a labelled log. Nothing is simulated."""
-    with settled(SimulateSettings, ranker, options | {"clicks": clicks, "news": ""}) as (settings, _):
+    with settings_from(SimulateSettings, ranker, options | {"clicks": clicks, "news": ""}) as (settings, _):
         if others := [spec.name for spec in settings.rankers if not is_file(spec)]:
             raise InputError(f"`score` takes predictions as files or frames, and {others[0]} is neither.")
         summary = run_score(ScoreSettings.within(settings))
@@ -71,7 +71,7 @@ def score(*, clicks: Any, ranker: Rankers, **options: Any) -> Results:
 
 def read_slates(*, news: Any, clicks: Any, **options: Any) -> Slates:
     """A labelled log as rankers get it: to try one on, or for `check_contract`."""
-    with settled(SimulateSettings, ["random"], options | {"news": news, "clicks": clicks}) as (settings, _):
+    with settings_from(SimulateSettings, ["random"], options | {"news": news, "clicks": clicks}) as (settings, _):
         articles, log, _ = read_inputs(settings)
         log = with_histories(log, clicks_of(log))
         used = articles_for(article_ids(log), articles)

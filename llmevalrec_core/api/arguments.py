@@ -21,7 +21,7 @@ COMMAND_LINE_ONLY = {"dry_run", "dask", "tasks_at_once", "shard_size"}
 
 
 @contextmanager
-def settled[S: (SimulateSettings, ABTestSettings)](
+def settings_from[S: (SimulateSettings, ABTestSettings)](
     model: type[S], ranker: Rankers, options: Mapping[str, Any]
 ) -> Iterator[tuple[S, dict[str, Any]]]:
     """The settings, and the rankers that are objects. Frames go through files, and so through the same checks."""
@@ -29,13 +29,17 @@ def settled[S: (SimulateSettings, ABTestSettings)](
         raise InputError(f"`{unusable[0]}` is an option of the command line only.")
     with TemporaryDirectory() as folder, one_blas_thread():
         values = {name: _as_path(name, value, folder) for name, value in options.items()}
+        objects = {}
         if isinstance(ranker, Mapping):
             given = {_as_name(name): _as_path("predictions", own, folder) for name, own in ranker.items()}
             objects = {name: own for name, own in given.items() if not isinstance(own, str)}
             ranker = [f"{name}={GIVEN_OBJECT if name in objects else own}" for name, own in given.items()]
-        else:
-            objects = {}
-        yield _validated(model, values | {"ranker": ranker}), objects
+        try:
+            settings = model.model_validate(values | {"ranker": ranker})
+        except ValidationError as error:
+            problem = error.errors()[0]  # Pydantic's own message quotes the values, which may hold a secret.
+            raise InputError(": ".join([*map(str, problem["loc"][:1]), problem["msg"]])) from None
+        yield settings, objects
 
 
 def _as_name(key: object) -> str:
@@ -49,16 +53,3 @@ def _as_path(name: str, value: Any, folder: str) -> Any:
         value.write_parquet(path := f"{folder}/{name}-{uuid.uuid4().hex[:6]}.parquet")
         return path
     return str(value) if isinstance(value, Path) else value
-
-
-def _validated[S: (SimulateSettings, ABTestSettings)](model: type[S], values: dict[str, Any]) -> S:
-    try:
-        return model.model_validate(values)
-    except ValidationError as error:
-        raise InputError(_first_problem(error)) from None
-
-
-def _first_problem(error: ValidationError) -> str:
-    """Pydantic's own message quotes the values, which may hold a secret."""
-    problem = error.errors()[0]
-    return ": ".join([*map(str, problem["loc"][:1]), problem["msg"]])

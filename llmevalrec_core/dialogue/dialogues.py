@@ -1,12 +1,12 @@
 """A dialogue, and how a model is shown one."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from llmevalrec_core.prompts import as_data
+from llmevalrec_core.prompts import block, tagged
 
 LISTED = 10
 """Items of a recommendation list that a model is shown."""
@@ -74,11 +74,3 @@ def lines_of(turns: Sequence[Turn]) -> list[str]:
         if turn.recommendations:
             lines.append(tagged("list", "; ".join(turn.recommendations[:LISTED])))
     return lines
-
-
-def tagged(tag: str, text: str) -> str:
-    return f"<{tag}>{as_data(text)}</{tag}>"
-
-
-def block(tag: str, lines: Iterable[str]) -> str:
-    return "\n".join([f"<{tag}>", *lines, f"</{tag}>"])

@@ -10,9 +10,9 @@ from typing import Any, Self
 
 from pydantic import Field
 
-from llmevalrec_core.dialogue.dialogues import Dialogue, Record, block
+from llmevalrec_core.dialogue.dialogues import Dialogue, Record
 from llmevalrec_core.llm.questions import Model, Question, object_of
-from llmevalrec_core.prompts import as_data, load_prompt
+from llmevalrec_core.prompts import as_data, block, load_prompt
 
 DIMENSIONS = {
     "Dialogue actions": ("coherence", "recoverability", "proactiveness"),

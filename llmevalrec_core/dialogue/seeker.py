@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from llmevalrec_core.dialogue.dialogues import LISTED, Dialogue, Turn, block, lines_of, tagged
+from llmevalrec_core.dialogue.dialogues import LISTED, Dialogue, Turn, lines_of
 from llmevalrec_core.dialogue.scores import recall
 from llmevalrec_core.dialogue.titles import names_any
 from llmevalrec_core.llm.questions import Model, Question, object_of
+from llmevalrec_core.prompts import block, tagged
 
 SCHEMA = object_of(message={"type": "string"})
 EXAMPLE = {"message": "word " * 30}

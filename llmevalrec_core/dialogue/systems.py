@@ -8,8 +8,9 @@ import numpy as np
 import polars as pl
 
 from llmevalrec_core.arrays import Floats
-from llmevalrec_core.dialogue.dialogues import LISTED, Turn, block, lines_of
+from llmevalrec_core.dialogue.dialogues import LISTED, Turn, lines_of
 from llmevalrec_core.llm.questions import Model, Question, object_of
+from llmevalrec_core.prompts import block
 
 SCHEMA = object_of(content={"type": "string"}, recommendations={"type": "array", "items": {"type": "string"}})
 EXAMPLE = {"content": "word " * 60, "recommendations": ["Three Word Title (2000)"] * LISTED}

@@ -6,7 +6,7 @@ from string import Formatter
 from typing import Any, Self
 
 from llmevalrec_core.llm.questions import Model, Question, object_of
-from llmevalrec_core.prompts import as_data, load_prompt
+from llmevalrec_core.prompts import as_data, block, load_prompt
 from llmevalrec_core.settings.base import Settings
 from llmevalrec_core.store.results import digest
 
@@ -48,9 +48,9 @@ class Optimizer:
         """`flaw` is what the last proposal was rejected for."""
         spec, names = self.spec, placeholders(prompt)
         parts = [
-            f"<template>\n{prompt}\n</template>",
-            instruction and f"<instruction>\n{as_data(instruction)}\n</instruction>",
-            "\n".join(["<insights>", *insights, "</insights>"]),
+            block("template", [prompt]),
+            instruction and block("instruction", [as_data(instruction)]),
+            block("insights", insights),
             _cases(examples),
             flaw and f"Your last template was thrown away: it {flaw}.",
         ]
@@ -64,7 +64,7 @@ class Optimizer:
 
 
 def _cases(examples: list[str]) -> str:
-    return "\n\n".join(f"<example>\n{example}\n</example>" for example in examples)
+    return "\n\n".join(block("example", [example]) for example in examples)
 
 
 def _insights(reply: Any) -> list[str]:

@@ -26,9 +26,4 @@ class Model(Protocol):
 
 def object_of(**properties: dict[str, Any]) -> dict[str, Any]:
     """The schema of an object with exactly these properties."""
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": [*properties],
-        "additionalProperties": False,
-    }
+    return {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}

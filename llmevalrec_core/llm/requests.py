@@ -69,9 +69,8 @@ class Request:
 
     def planned(self, settings: LLMSettings, example: Any) -> Usage:
         """What the call is likely to use."""
-        prompt, output = (
-            count_tokens(text, self.model) for text in (self._text, json.dumps(example, ensure_ascii=False))
-        )
+        prompt = count_tokens(self._text, self.model)
+        output = count_tokens(json.dumps(example, ensure_ascii=False), self.model)
         output += 0 if "thinking" in self.body else USUAL_THINKING
         cost = cost_of(settings, self.model, prompt, output)
         return Usage(calls=1, input_tokens=prompt, output_tokens=output, cost_usd=cost)

@@ -1,5 +1,6 @@
 """Prompts are the text files here. Users' text goes into them as delimited data."""
 
+from collections.abc import Iterable
 from importlib.resources import files
 
 import polars as pl
@@ -14,6 +15,14 @@ def load_prompt(name: str) -> str:
 def as_data(text: str) -> str:
     """One line that can neither open nor close a tag."""
     return " ".join(text.replace("<", "\u2039").replace(">", "\u203a").split())
+
+
+def tagged(tag: str, text: str) -> str:
+    return f"<{tag}>{as_data(text)}</{tag}>"
+
+
+def block(tag: str, lines: Iterable[str]) -> str:
+    return "\n".join([f"<{tag}>", *lines, f"</{tag}>"])
 
 
 def headlines(articles: pl.DataFrame, id_lists: pl.Series) -> list[list[str]]:
