@@ -67,10 +67,8 @@ def _demo(settings: DemoSettings) -> Section:
     from llmevalrec_core.data.sample import Site
     from llmevalrec_core.store import open_store
 
-    site, folder = (
-        Site(users=1500, impressions_per_day=1000, seed=settings.seed).log(),
-        f"{settings.out}/made-up-sample",
-    )
+    site = Site(users=1500, impressions_per_day=1000, seed=settings.seed).log()
+    folder = f"{settings.out}/made-up-sample"
     production = site.ranker("production", 1.5)
     rankers = {"production": production, "challenger": production + site.ranker("challenger", 1)}
     for name, data in site.displayed_by(production, 0.5, slots=4).files(real_days=3, **rankers).items():

@@ -50,10 +50,8 @@ def check_contract(ranker: Any, slates: Slates | None = None, store: str = Store
 
 def made_up_slates() -> Slates:
     """A small labelled log. Its vectors follow its subcategories, so that no model has to be downloaded."""
-    site, rng = (
-        Site(users=80, days=4, impressions_per_day=100, articles_per_day=40, slate_size=8),
-        generator("contract"),
-    )
+    site = Site(users=80, days=4, impressions_per_day=100, articles_per_day=40, slate_size=8)
+    rng = generator("contract")
     subjects = site.articles["subcategory"].rank("dense").to_numpy()
     vectors = rng.normal(size=(subjects.max() + 1, WIDTH))[subjects] + rng.normal(size=(len(subjects), WIDTH))
     unit = pl.Series(vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).cast(pl.Array(pl.Float16, WIDTH))

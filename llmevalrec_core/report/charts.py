@@ -8,6 +8,7 @@ from typing import Literal, Self
 TICKS = 5
 
 type Point = tuple[float, float | None]
+type Style = Literal["line", "dots", "hollow"]
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Axis:
 class Series:
     name: str
     points: Sequence[Point]
-    style: Literal["line", "dots", "hollow"] = "line"
+    style: Style = "line"
     ranges: Sequence[tuple[float, float, float]] = ()
     """(x, low, high): a band around a line, or a bar through each dot."""
 

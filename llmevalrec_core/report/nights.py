@@ -1,12 +1,11 @@
 """The views of a night and of a backfill, which lead with the verdict over all nights so far."""
 
-from collections.abc import Callable
 from copy import replace
 from datetime import date
 
 from llmevalrec_core.evaluation.wording import METRIC_NAMES, MISSING, counted, gain
-from llmevalrec_core.nights.results import BackfillSummary, NightSummary, Outcome, Standing, TrendPoint
-from llmevalrec_core.report.charts import Axis, Chart, Series
+from llmevalrec_core.nights.results import BackfillSummary, NightSummary, Outcome, Standing
+from llmevalrec_core.report.charts import Axis, Chart, Series, Style
 from llmevalrec_core.report.rankers import confidence, decision, simulation_view
 from llmevalrec_core.report.view import Table, View
 
@@ -46,31 +45,23 @@ def _trend(standing: Standing) -> Chart | None:
     if len(standing.trend) < 2:
         return None
     days = {date.fromisoformat(point.date).toordinal(): point for point in standing.trend}
-
-    def outcomes(pick: Callable[[TrendPoint], Outcome], basis: str | None) -> dict[int, Outcome]:
-        return {day: pick(point) for day, point in days.items() if pick(point).basis == basis}
-
-    def parts(found: dict[int, Outcome]) -> tuple[list[tuple[float, float | None]], list[tuple[float, float, float]]]:
-        ranges = [
-            (day, own.low, own.high) for day, own in found.items() if own.low is not None and own.high is not None
-        ]
-        return [(day, own.value) for day, own in found.items()], [*ranges]
-
+    overall = {day: point.cumulative for day, point in days.items() if point.cumulative.basis == standing.basis}
+    corrected = {day: point.night for day, point in days.items() if point.night.basis == "corrected"}
+    simulated = {day: point.night for day, point in days.items() if point.night.basis == "simulated"}
     # An uncorrected figure can lie far out on the wrong side, so it must not look like the others.
-    overall, band = parts(outcomes(lambda point: point.cumulative, standing.basis))
-    corrected, simulated = (parts(outcomes(lambda point: point.night, basis)) for basis in ("corrected", "simulated"))
     series = [
-        Series("All nights so far", overall, "line", band),
-        Series("Each night", corrected[0], "dots", corrected[1]),
-        Series("Simulated readers only", simulated[0], "hollow", simulated[1]),
+        _series("All nights so far", overall, "line"),
+        _series("Each night", corrected, "dots"),
+        _series("Simulated readers only", simulated, "hollow"),
     ]
     # The first mornings' band is far wider than all else, so it does not set the scale.
     ends = [end for own in (standing, *(point.night for point in standing.trend)) for end in (0, own.low, own.high)]
-    x, name = (
-        Axis.of_steps({day: point.date[5:] for day, point in days.items()}, "Night"),
-        METRIC_NAMES.get(standing.metric),
-    )
-    y = Axis.over(
-        [*ends, *(value for _, value in overall)], f"Gain in {name}" if name else "Lift in clicks", as_percent=not name
-    )
+    values, name = [own.value for own in overall.values()], METRIC_NAMES.get(standing.metric)
+    x = Axis.of_steps({day: point.date[5:] for day, point in days.items()}, "Night")
+    y = Axis.over([*ends, *values], f"Gain in {name}" if name else "Lift in clicks", as_percent=not name)
     return Chart(x, y, [own for own in series if own.points], [(x.low, 0), (x.high, 0)])
+
+
+def _series(name: str, days: dict[int, Outcome], style: Style) -> Series:
+    ranges = [(day, own.low, own.high) for day, own in days.items() if own.low is not None and own.high is not None]
+    return Series(name, [(day, own.value) for day, own in days.items()], style, ranges)

@@ -29,6 +29,7 @@ OTHER_MEANING = "{metric} is higher when clicked articles stand nearer the top. 
 
 def score_view(summary: ScoreSummary) -> View:
     metric, others = summary.metric, [name for name in PAPER_METRICS if name != summary.metric]
+    header = ["Ranker", METRIC_NAMES[metric], "95% interval", *(METRIC_NAMES[other] for other in others)]
     ranking = [
         [name, *cells(own[metric], three_places), *(three_places(own[other].value) for other in others)]
         for name, own in sorted(summary.measured.items(), key=lambda item: -(item[1][metric].value or 0))
@@ -40,11 +41,7 @@ def score_view(summary: ScoreSummary) -> View:
         decision(summary, summary.comparisons),
         Confidence("Measured on the log", "The log's own clicks decide, and nothing is simulated.", is_sound=True),
         [scored("Impressions", summary.impressions.scored, summary.impressions.skipped)],
-        {
-            "rankers": Table(
-                ["Ranker", METRIC_NAMES[metric], "95% interval", *map(METRIC_NAMES.__getitem__, others)], ranking
-            )
-        },
+        {"rankers": Table(header, ranking)},
     )
 
 
@@ -139,10 +136,8 @@ def _advice(row: Comparison, log_more: str) -> str:
             return "Drop it, unless real clicks say otherwise." if row.basis == "simulated" else "Drop it."
         case "undecided":
             if row.exploration:
-                share, impressions = (
-                    percent(row.exploration.share, 0),
-                    counted(row.exploration.impressions, "impression"),
-                )
+                share = percent(row.exploration.share, 0)
+                impressions = counted(row.exploration.impressions, "impression")
                 log_more = f"Show random slates in {share} of {impressions}."
             elif row.more_impressions:
                 log_more = f"Log about {row.more_impressions:,} more real impressions."

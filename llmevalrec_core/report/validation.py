@@ -5,7 +5,7 @@ from copy import replace
 from statistics import fmean
 
 from llmevalrec_core.evaluation.fewer_slots import LiftCheck
-from llmevalrec_core.evaluation.results import Comparison
+from llmevalrec_core.evaluation.results import Comparison, Figure
 from llmevalrec_core.evaluation.validation import Agreement, ValidationSummary
 from llmevalrec_core.evaluation.wording import METRIC_NAMES, MISSING, counted, lift, percent, signed, three_places
 from llmevalrec_core.report.charts import against_diagonal, lines
@@ -46,10 +46,10 @@ def validation_view(summary: ValidationSummary) -> View:
 
 
 def _checked(row: Comparison) -> str:
+    if row.actual is None and row.metric == "ctr":
+        return "The lift is checked below, on fewer slots."
     if row.actual is None:
-        return (
-            "The lift is checked below, on fewer slots." if row.metric == "ctr" else "The hidden clicks give no figure."
-        )
+        return "The hidden clicks give no figure."
     is_right = (row.verdict == "better") == (row.actual > 0)
     outcome = f", so the verdict was {'right' if is_right else 'wrong'}" if row.verdict in ("better", "worse") else ""
     return f"The hidden clicks give {signed(row.actual)}{outcome}."
@@ -76,25 +76,12 @@ def _tables(summary: ValidationSummary) -> dict[str, Table]:
         **_lift_table(found.lift),
         "estimates": Table(
             [name, "Best estimate", "95% interval", "Real"],
-            [
-                [
-                    ranker,
-                    *cells(own[metric], three_places),
-                    three_places(own[metric].actual),
-                ]
-                for ranker, own in rankers
-            ],
+            [[ranker, *cells(own[metric], three_places), three_places(own[metric].actual)] for ranker, own in rankers],
         ),
         # The paper's Table 1.
         "actual": Table(
             ["Simulated/real", *PAPER_METRICS.values()],
-            [
-                [
-                    ranker,
-                    *(f"{three_places(own[key].simulated)}/{three_places(own[key].actual)}" for key in PAPER_METRICS),
-                ]
-                for ranker, own in rankers
-            ],
+            [[ranker, *(_simulated_and_real(own[key]) for key in PAPER_METRICS)] for ranker, own in rankers],
         ),
         # The paper's Figure 3.
         "order": Table(
@@ -120,6 +107,10 @@ def _lift_table(check: LiftCheck | None) -> dict[str, Table]:
         return {}
     header = [f"Lift from {counted(check.slots, 'slot')}", "Best estimate", "95% interval", "From all slots"]
     return {"lift": Table(header, [[row.ranker, *cells(row, lift), lift(row.actual)] for row in check.comparisons])}
+
+
+def _simulated_and_real(figure: Figure) -> str:
+    return f"{three_places(figure.simulated)}/{three_places(figure.actual)}"
 
 
 def _correlations(by_metric: dict[str, Agreement]) -> list[float | None]:
