@@ -24,7 +24,6 @@ from benchmarks.processes import measured
 from benchmarks.scenarios import true_auc
 from flows.cli import main as llmevalrec
 from llmevalrec_core.data.sample import START, Sample, Site
-from llmevalrec_core.data.sample.daily import daily_files
 from llmevalrec_core.randomness import keys
 from llmevalrec_core.settings.base import StoreSettings
 from llmevalrec_core.settings.readers import DEFAULT_EMBEDDER
@@ -32,6 +31,7 @@ from llmevalrec_core.store import open_store
 from llmevalrec_core.store.results import digest
 from llmevalrec_core.store.segments import Segments
 from llmevalrec_core.text.embeddings import SEGMENT, embed
+from tests.support.daily import daily_files
 from tests.support.servers import OFFLINE, prefect_server
 
 NOISES = {"production": 1.5, "challenger": 1.0}

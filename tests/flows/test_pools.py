@@ -8,8 +8,8 @@ import pytest
 
 from llmevalrec_core import api
 from llmevalrec_core.data.sample import as_items
-from llmevalrec_core.data.sample.daily import daily_files
 from llmevalrec_core.store import open_store
+from tests.support.daily import daily_files
 from tests.support.dumps import DAYS
 from tests.support.replies import graded, slates_of
 

@@ -4,9 +4,9 @@ from datetime import date
 
 import polars as pl
 
-from llmevalrec_core.data.sample.daily import daily_files
 from llmevalrec_core.settings.nights import NightlySettings
 from llmevalrec_core.store import open_store
+from tests.support.daily import daily_files
 
 DAYS = [date(2024, 3, day) for day in (4, 5, 6, 7)]
 
