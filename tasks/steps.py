@@ -34,7 +34,7 @@ def as_task[**P, R](function: Callable[P, R], name: str, run_name: str) -> Task[
         persist_result=False,
         retries=1,
         retry_delay_seconds=RETRY_DELAY,
-        retry_condition_fn=may_pass,
+        retry_condition_fn=is_transient,
     )(function)
 
 
@@ -49,6 +49,6 @@ def run_job(job: Job) -> Outcome:
     return outcome
 
 
-def may_pass(task: object, task_run: object, state: State[Any]) -> bool:
+def is_transient(task: object, task_run: object, state: State[Any]) -> bool:
     """A retry helps with a bucket that was out of reach. Calls to Claude and to rankers have their own."""
     return isinstance(state.data, StoreOutage)

@@ -14,7 +14,7 @@ ATTEMPTS = 4
 MAX_WAIT = 10
 
 
-class _Passing(RankerError):
+class _TransientError(RankerError):
     """A failure that another attempt may not meet."""
 
     wait = 0.0
@@ -30,21 +30,21 @@ class Endpoint:
     def post(self, request: dict[str, Any], attempts: int = ATTEMPTS) -> Any:
         """The decoded reply. Raises RankerError."""
         retrying = tenacity.Retrying(
-            retry=tenacity.retry_if_exception_type(_Passing),
+            retry=tenacity.retry_if_exception_type(_TransientError),
             stop=tenacity.stop_after_attempt(attempts),
             wait=_pause,
             reraise=True,
         )
         try:
             return retrying(self._attempt, request)
-        except _Passing as error:
+        except _TransientError as error:
             raise RankerError(f"{error} That was the last of {attempts} attempts.") from None
 
     def _attempt(self, request: dict[str, Any]) -> Any:
         try:
             response = self._client.post(self._url, json=request)
         except httpx2.HTTPError as error:
-            raise _Passing(f"The endpoint gave no answer ({type(error).__name__}).") from None
+            raise _TransientError(f"The endpoint gave no answer ({type(error).__name__}).") from None
         if not response.is_success:
             raise _refusal(response)
         try:
@@ -74,7 +74,7 @@ def _refusal(response: httpx2.Response) -> RankerError:
     message = f"The endpoint answered with status {response.status_code}."
     if response.status_code not in (408, 429) and not response.is_server_error:
         return RankerError(message)
-    error, asked = _Passing(message), response.headers.get("Retry-After", "")
+    error, asked = _TransientError(message), response.headers.get("Retry-After", "")
     error.wait = min(float(asked), MAX_WAIT) if asked.isdecimal() else 0
     return error
 

@@ -35,13 +35,13 @@ def was_seen(log: pl.DataFrame, seen_until: datetime | None) -> pl.Series:
 
 
 def search_dataset(articles: pl.DataFrame, real: pl.DataFrame, settings: CaseSettings) -> Dataset:
-    """Its real log is `deal`'s, and it has no slates to simulate."""
+    """Its real log is from `split_cases`, and it has no slates to simulate."""
     notes = check_articles(real, settings.clicks, articles, settings.news)
-    cases = deal(real, settings)
+    cases = split_cases(real, settings)
     return logged_dataset(articles, cases, cases.clear(), None, notes)
 
 
-def deal(real: pl.DataFrame, settings: SearchSettings) -> pl.DataFrame:
+def split_cases(real: pl.DataFrame, settings: SearchSettings) -> pl.DataFrame:
     """The impressions that a search uses, each with its `block`."""
     usable = real.filter(HAS_BOTH_LABELS)
     searched = is_searched(usable)

@@ -1,1 +1,1 @@
-"""The one door to Claude."""
+"""The one way to Claude."""

@@ -31,7 +31,7 @@ MAX_BYTES = 250_000_000
 FRUITLESS_ROUNDS = 5
 KEPT_SECONDS = 29 * 86_400
 """How long the API keeps a batch's results."""
-PASSING_ERRORS = ("api_error", "overloaded_error", "rate_limit_error", "timeout_error")
+TRANSIENT_ERRORS = ("api_error", "overloaded_error", "rate_limit_error", "timeout_error")
 
 
 @dataclass
@@ -188,7 +188,7 @@ class Batches:
                 problems.append("it was canceled")
             elif result.type == "errored" and client.is_about_one_request(result.error.error.message):
                 replies.append(Reply(key, payer, "a rejected request"))
-            elif result.type == "errored" and result.error.error.type not in PASSING_ERRORS:
+            elif result.type == "errored" and result.error.error.type not in TRANSIENT_ERRORS:
                 problems.append(" ".join(result.error.error.message.split()))
         self._cache.add(replies)
         self._store.delete(record.name)

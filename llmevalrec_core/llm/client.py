@@ -44,7 +44,7 @@ def timeout_for(max_tokens: int, given: float | None) -> httpx2.Timeout:
 
 def pause_after(error: Exception, tries: int) -> float:
     """Seconds to wait before another try. Raises if the fault will not pass, or has had its tries."""
-    if not _may_pass(error):
+    if not _is_transient(error):
         raise _stop(error) from None
     if tries >= (BILLED_TRIES if may_be_billed(error) else TRIES):
         raise _stop(error, f" after {tries} tries") from None
@@ -67,7 +67,7 @@ def may_be_billed(error: Exception) -> bool:
     cause: BaseException = error
     while cause.__cause__ and not isinstance(cause, NEVER_SENT):
         cause = cause.__cause__
-    return _may_pass(error) and not isinstance(cause, NEVER_SENT)
+    return _is_transient(error) and not isinstance(cause, NEVER_SENT)
 
 
 def is_about_one_request(message: str) -> bool:
@@ -75,7 +75,7 @@ def is_about_one_request(message: str) -> bool:
     return bool(re.search(r"is too long|request_too_large|content filtering", message))
 
 
-def _may_pass(error: Exception) -> bool:
+def _is_transient(error: Exception) -> bool:
     if not isinstance(error, anthropic.APIStatusError):
         return isinstance(error, anthropic.APIConnectionError | httpx2.TransportError)
     is_final = error.response.headers.get("x-should-retry") == "false" or "spend_limit" in (error.error_code or "")

@@ -99,7 +99,7 @@ class LiveCalls(ExitStack):
         async with trial, self._queue:  # Held for both its chances, so that a prompt that fails shows early.
             try:
                 while query.is_open and not self._error:
-                    query.hear(await self._once(query.request))
+                    query.receive(await self._once(query.request))
                     self._on_reply(query)
             except Exception as error:
                 self._stop(error)

@@ -176,5 +176,5 @@ class CachedModel:
     def _plan(self, queries: Sequence[Query[Any]]) -> None:
         for query in queries:
             request, example = query.request, query.question.example
-            query.hear(Reply(request.key, self.payer, "end_turn", json.dumps(example)))
+            query.receive(Reply(request.key, self.payer, "end_turn", json.dumps(example)))
             self.planned[request.key] = request.planned(self.settings, example)

@@ -44,7 +44,7 @@ class Query[T]:
         """Whether no other run has had a bad reply to it."""
         return len(self._bad) == len(self.faults)
 
-    def hear(self, reply: Reply) -> None:
+    def receive(self, reply: Reply) -> None:
         if self.reply is None and reply not in self._bad and (fault := self._fault_of(reply)):
             self._bad.add(reply)
             self.faults += [fault] if reply.payer == self.payer else []
@@ -92,7 +92,7 @@ def _as_in_schema(value: Any, schema: dict[str, Any]) -> Any:
 def look_up(queries: Iterable[Query[Any]], cache: ReplyCache) -> None:
     by_key = {query.request.key: query for query in queries}
     for reply in cache.find(by_key):
-        by_key[reply.request].hear(reply)
+        by_key[reply.request].receive(reply)
 
 
 def still_open(queries: Iterable[Query[Any]]) -> list[Query[Any]]:

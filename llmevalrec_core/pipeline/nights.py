@@ -52,7 +52,7 @@ def nightly(
             due.append(tonight)
         if settings.dry_run:
             return nights.plan(due)
-        nights.play(due)
+        nights.run_all(due)
         with nights.alerting(day) as alerts:
             publish(night_output(settings, nights.published(day), alerts))
         return nights.summary(day)
@@ -69,7 +69,7 @@ def backfill(run: Runner, settings: BackfillSettings, publish: Publish) -> Backf
         due = [Night.read(run, settings, day, skipped) for day in nights.unfinished(days, arrivals)]
         if settings.dry_run:
             return nights.plan(due)
-        nights.play(due, settings.days_at_once)
+        nights.run_all(due, settings.days_at_once)
         with nights.alerting(days[-1]) as alerts:
             publish(backfill_output(settings, {day: nights.published(day) for day in days}, alerts))
         return BackfillSummary.of({day: nights.summary(day) for day in days})
@@ -81,8 +81,8 @@ class Nights:
     settings: NightSettings
     series: Series
     check_lease: Check
-    played: dict[date, NightSummary] = field(default_factory=dict)
-    """By this run, each with what this run paid for it."""
+    summaries: dict[date, NightSummary] = field(default_factory=dict)
+    """Of the nights that this run finished, each with what this run paid for it."""
 
     @classmethod
     @contextmanager
@@ -106,7 +106,7 @@ class Nights:
                 return days[place:]
         return []
 
-    def play(self, nights: Sequence[Night], at_once: int = 1) -> None:
+    def run_all(self, nights: Sequence[Night], at_once: int = 1) -> None:
         """A night whose readers remember has to wait for those before it, as has one that spends what they leave."""
         running = deque[Future[NightResult]]()
         with ThreadPoolExecutor(at_once) as pool:
@@ -115,10 +115,10 @@ class Nights:
                 while len(running) > (0 if is_in_turn else at_once - 1):
                     self._close(running.popleft().result())
                 if is_in_turn:
-                    self._close(self._play(night, len(nights) - len(self.played)))
+                    self._close(self._run_one(night, len(nights) - len(self.summaries)))
                 else:  # Embedded in order, so that no article is embedded twice.
                     self.run(embed_articles(night.dataset, self.settings.embedder))
-                    running.append(pool.submit(copy_context().run, self._play, night))
+                    running.append(pool.submit(copy_context().run, self._run_one, night))
             while running:
                 self._close(running.popleft().result())
 
@@ -134,7 +134,7 @@ class Nights:
 
     def summary(self, day: date) -> NightSummary:
         """Its `llm` is what the night cost in this run."""
-        return self.played.get(day) or replace(own := self.published(day), llm=own.llm.replayed())
+        return self.summaries.get(day) or replace(own := self.published(day), llm=own.llm.replayed())
 
     @contextmanager
     def alerting(self, day: date) -> Iterator[bool]:
@@ -145,7 +145,7 @@ class Nights:
             if record.owes_alerts:
                 self.series.save(replace(record, owes_alerts=False))
 
-    def _play(self, night: Night, nights_left: int = 1) -> NightResult:
+    def _run_one(self, night: Night, nights_left: int = 1) -> NightResult:
         """The nights of a run share its `max_cost`."""
         with replace(self.run, prefix=f"{night.day}: ", nights_left=nights_left) as run:
             result = run_night(run, self.settings, night, self._memory(night))
@@ -164,7 +164,7 @@ class Nights:
         key = series.key(day, digest(night.stamp, self._rankers))
         memory = finished.memory.folder if finished.memory else None
         series.save(replace(record, key=key, dumps=night.daily_stamps, memory=memory, owes_alerts=True))
-        self.played[day] = summary
+        self.summaries[day] = summary
         self.run.say(f"{day} is done.")
 
     def _memory(self, night: Night) -> Ref[Memory] | None:

@@ -18,7 +18,7 @@ SILENCE = 60
 """Seconds without a byte, after which a transfer counts as broken."""
 ATTEMPTS = 8
 """Their pauses come to a minute on average in boto3's legacy mode, and to three seconds in its standard one."""
-PASSING = (NoConnection, HTTPClientError, IncompleteReadError)
+TRANSIENT = (NoConnection, HTTPClientError, IncompleteReadError)
 TAKEN = ("PreconditionFailed", "ConditionalRequestConflict")
 
 
@@ -91,7 +91,7 @@ class S3Store:
         try:
             yield
         except (BotoCoreError, ClientError) as error:
-            kind = StoreOutage if isinstance(error, PASSING) else StoreError
+            kind = StoreOutage if isinstance(error, TRANSIENT) else StoreError
             raise kind(f"Cannot {action} s3://{self._bucket}/{self._prefix}{key}: {error}") from error
 
 

@@ -124,7 +124,7 @@ def question_about(size):
 
 def heard(size, text):
     query = Query(question_about(size), Request.of(question_about(size)), "payer")
-    query.hear(Reply(query.request.key, "payer", "end_turn", text))
+    query.receive(Reply(query.request.key, "payer", "end_turn", text))
     return query
 
 

@@ -4,7 +4,7 @@ from llmevalrec_core.evaluation.results import Figure
 from llmevalrec_core.gues.outcome import Lineage, SearchResult, keep
 from llmevalrec_core.gues.results import HeldOutTest
 from llmevalrec_core.gues.search import Iteration
-from llmevalrec_core.gues.split import deal
+from llmevalrec_core.gues.split import split_cases
 from llmevalrec_core.gues.versions import BUILT_IN, Prompts
 from llmevalrec_core.settings.optimize import OptimizeSettings
 from tests.support.prompted import made_up_log
@@ -17,7 +17,7 @@ def found(tmp_path, monkeypatch):
 
     def end(day, verdict="better", **options):
         settings = OptimizeSettings(news="", clicks="", agent="claude", **options)
-        origin = Lineage.of(deal(made_up_log(60, day)[1], settings), settings)
+        origin = Lineage.of(split_cases(made_up_log(60, day)[1], settings), settings)
         change = dict.fromkeys(["before", "after", "difference"], Figure(value=0.05, low=0, high=1))
         test = HeldOutTest(verdict=verdict, impressions=30, figures={"auc": change})
         return keep(

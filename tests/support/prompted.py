@@ -22,7 +22,7 @@ from llmevalrec_core.gues.clicks import ClickProblem
 from llmevalrec_core.gues.optimizer import Optimizer, OptimizerSpec
 from llmevalrec_core.gues.outcome import find_prompt
 from llmevalrec_core.gues.search import LocalWorkers
-from llmevalrec_core.gues.split import deal
+from llmevalrec_core.gues.split import split_cases
 from llmevalrec_core.prompts import load_prompt
 from llmevalrec_core.randomness import generator
 from llmevalrec_core.settings.readers import ReaderSettings
@@ -112,7 +112,7 @@ class PromptedClaude:
 def search_in_process(claude, settings):
     articles, log = made_up_log(claude.readers)
     catalogue = Catalogue(articles)
-    cases = profiled(Slates(deal(log, settings), catalogue), EmbeddedProfiler())
+    cases = profiled(Slates(split_cases(log, settings), catalogue), EmbeddedProfiler())
     role = AgentSpec.of_agent(ReaderSettings(agent="claude"))
 
     def agent_with(prompt):
