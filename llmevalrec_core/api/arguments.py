@@ -37,8 +37,7 @@ def settings_from[S: (SimulateSettings, ABTestSettings)](
         try:
             settings = model.model_validate(values | {"ranker": ranker})
         except ValidationError as error:
-            problem = error.errors()[0]  # Pydantic's own message quotes the values, which may hold a secret.
-            raise InputError(": ".join([*map(str, problem["loc"][:1]), problem["msg"]])) from None
+            raise InputError(_first_problem(error)) from None
         yield settings, objects
 
 
@@ -53,3 +52,9 @@ def _as_path(name: str, value: Any, folder: str) -> Any:
         value.write_parquet(path := f"{folder}/{name}-{uuid.uuid4().hex[:6]}.parquet")
         return path
     return str(value) if isinstance(value, Path) else value
+
+
+def _first_problem(error: ValidationError) -> str:
+    """Pydantic's own message quotes the values, which may hold a secret."""
+    problem = error.errors()[0]
+    return ": ".join([*map(str, problem["loc"][:1]), problem["msg"]])
