@@ -22,8 +22,8 @@ os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def _embed_each_text_once():
-    """Most tests have a store of their own, and the same made-up headlines."""
+def load_embedder():
+    """Most tests have a store of their own and the same headlines, so each is embedded once. Gives the real loader."""
     from llmevalrec_core.text import embeddings
 
     load = embeddings._load
@@ -32,11 +32,11 @@ def _embed_each_text_once():
     def remembering(model):
         vector = cache(lambda text: next(iter(load(model).embed([text]))))
         load(model)
-        return SimpleNamespace(embed=lambda texts: map(vector, texts))
+        return SimpleNamespace(embed=lambda texts, _: map(vector, texts))
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(embeddings, "_load", remembering)
-        yield
+        yield load
 
 
 @pytest.fixture(scope="session")

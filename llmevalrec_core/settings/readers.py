@@ -9,7 +9,7 @@ from llmevalrec_core.settings.llm import LLMSettings
 AgentName = Literal["embedded", "claude", "similarity", "random"]
 ProfilerName = Literal["embedded", "claude"]
 
-DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2"
+DEFAULT_EMBEDDER = "Xenova/all-MiniLM-L6-v2:int8"
 
 
 class ReaderSettings(LLMSettings):
@@ -22,7 +22,7 @@ class ReaderSettings(LLMSettings):
     grade: Literal["sample", "all"] = "sample"
     """Whether Claude grades a sample that fits --max-cost, and so corrects the embedded agent, or every impression."""
     embedder: str = DEFAULT_EMBEDDER
-    """Sentence embedding model: one that fastembed lists, or a Hugging Face name with onnx/model.onnx."""
+    """Sentence embedding model: one that fastembed lists, or a Hugging Face name. With :int8, its quantized file."""
     shard_size: int = Field(default=250, ge=1)
     """Users in a task, on the busiest day. Results do not depend on it."""
 

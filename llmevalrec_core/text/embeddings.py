@@ -23,7 +23,11 @@ if TYPE_CHECKING:
 
 SEGMENT = 5000
 """Texts in a cache segment, and so the most that an interrupted run embeds again."""
+CHUNK = 64
+"""Texts that a thread takes at a time."""
 BATCH = 8
+INT8 = ":int8"
+"""After a Hugging Face name, it chooses the model's quantized file, which is up to three times as fast."""
 
 _loading = threading.Lock()
 
@@ -46,14 +50,17 @@ def _encode(texts: Sequence[str], model: str, stop: threading.Event | None) -> F
     with _loading:
         encoder = _load(model)
 
-    def batch(first: int) -> list[Any]:
+    # An int8 model scales its numbers by the largest in the batch, so a text's neighbours would move its vector.
+    batch_size = 1 if model.endswith(INT8) else BATCH
+
+    def chunk(first: int) -> list[Any]:
         if stop and stop.is_set():
             raise CancelledError("The run has ended.")
-        return [*encoder.embed(texts[first : first + BATCH])]
+        return [*encoder.embed(texts[first : first + CHUNK], batch_size)]
 
     # A batch on each core beats all cores on one batch, whose threads spin while they wait for each other.
     with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
-        vectors = np.vstack([*pool.map(batch, range(0, len(texts), BATCH))], dtype=np.float32)
+        vectors = np.vstack([*pool.map(chunk, range(0, len(texts), CHUNK))], dtype=np.float32)
     # Half precision halves the cache and moves a cosine by under 0.001.
     unit: Floats = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float16)
     return unit
@@ -67,9 +74,11 @@ def _load(model: str) -> TextEmbedding:
 
     try:
         if model.lower() not in {known["model"].lower() for known in TextEmbedding.list_supported_models()}:
-            config = try_to_load_from_cache(model, "config.json") or hf_hub_download(model, "config.json")
+            name = model.removesuffix(INT8)
+            file = "onnx/model.onnx" if name == model else "onnx/model_quantized.onnx"
+            config = try_to_load_from_cache(name, "config.json") or hf_hub_download(name, "config.json")
             width = json.loads(Path(config).read_bytes())["hidden_size"]
-            TextEmbedding.add_custom_model(model, PoolingType.MEAN, True, ModelSource(hf=model), width)
+            TextEmbedding.add_custom_model(model, PoolingType.MEAN, True, ModelSource(hf=name), width, file)
         return TextEmbedding(model, cache_dir=constants.HF_HUB_CACHE, threads=1)
     except Exception as error:  # The hub, fastembed and onnxruntime share no error type.
         cause = str(error).strip().partition("\n")[0]

@@ -10,7 +10,7 @@ import pytest
 SUMMARIES = Path(__file__).with_name("summaries")
 
 
-def _embed(texts):
+def _embed(texts, batch_size):
     """A sum of word vectors. The real model's last digits depend on the processor, and could turn a sampled click."""
     for text in texts:
         yield sum(np.random.default_rng(zlib.crc32(word.encode())).normal(size=16) for word in ["", *text.split()])

@@ -20,6 +20,16 @@ def test_a_text_is_embedded_once_and_the_same_in_any_company(tmp_path, monkeypat
     assert second[0] @ second[1] > 0.4
 
 
+def test_a_vector_does_not_depend_on_its_batch(tmp_path, monkeypatch, load_embedder):
+    monkeypatch.setattr(embeddings, "_load", load_embedder)
+    titles = pl.Series(["Ferry late", "Council votes on the harbour bridge after a long night", "Rovers win"])
+
+    together = embeddings.embed(titles, DEFAULT_EMBEDDER, open_store(str(tmp_path / "together")))
+    alone = embeddings.embed(titles[:1], DEFAULT_EMBEDDER, open_store(str(tmp_path / "alone")))
+
+    assert np.array_equal(together[0], alone[0])
+
+
 def test_shared_words_are_found_in_any_script():
     pairs = [
         ("Færgerne holder stille", "Ny plan for færgerne"),
