@@ -154,7 +154,10 @@ class Estimator:
         gap = self.real_users.mean(real.gaps)
         spread = np.fmax(_spread(real.clicked), _spread(evidence.simulated.clicked))
         # A ranker may tie on the real log and not on the simulated slates. That part of it stays uncorrected.
-        unchecked = SIMULATOR_ERROR * (spread - _spread(real.clicked))
+        checked = _size(real.standing[self.real.slates.spread(real.known)]) / (
+            _size(evidence.simulated.standing) + 1e-12
+        )
+        unchecked = SIMULATOR_ERROR * spread * max(1 - checked, 0)
         in_real, between = (drift * spread**2 for drift in self.drift.variance(real))
         noise = gap.error**2 + (real.position_gain.doubt(gap.error) if real.position_gain else 0) ** 2
         kept = _share_to_keep(gap.value, noise + np.minimum(in_real, between), spread) if self.trusted else 1
@@ -179,6 +182,11 @@ def _spread(values: Floats) -> Floats:
     known = values[~np.isnan(values[:, 0])]
     spread: Floats = known.std(axis=0).clip(1e-12) if len(known) > 1 else np.full(values.shape[1], np.nan)
     return spread
+
+
+def _size(standing: Floats) -> float:
+    """How far a ranker moves the candidates from a tie or, for a difference, from where its rival has them."""
+    return float(np.sqrt(standing @ standing / max(len(standing), 1)))
 
 
 def _share_to_keep(gap: Floats, noise: Floats, spread: Floats) -> Floats:

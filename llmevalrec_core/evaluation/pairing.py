@@ -12,7 +12,7 @@ from llmevalrec_core.evaluation.estimates import Estimate, Estimator
 from llmevalrec_core.evaluation.evidence import Evidence, Measured, Outcomes, without_position
 from llmevalrec_core.evaluation.metrics import Ranking
 from llmevalrec_core.evaluation.results import Comparison, Verdict
-from llmevalrec_core.evaluation.screening import LEAK, SELECTIVE, Lead, credible, is_scattered, is_selective
+from llmevalrec_core.evaluation.screening import LEAK, SELECTIVE, Lead, credible, is_scattered, is_selective, is_unseen
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,7 +114,8 @@ class Pairing:
         lead = Lead(own.real.clicked[:, 0], rival.real.clicked[:, 0], estimator.real_users)
         later = estimator.simulated_users.mean((own - rival).simulated.expected, estimator.weights)
         # Production's scores are most often those that it served with, so its lead needs no such witness.
-        is_unseen = side == 1 and estimator.trusted and lead.is_unseen(later.value[0], later.error[0])
-        if not (is_unseen or lead.is_incredible() or lead.fades()):
+        centre, least = self.difference.centre[0], self.difference.ends()[0, 0]
+        lacks_witness = side == 1 and estimator.trusted and is_unseen(centre, least, later)
+        if not (lacks_witness or lead.is_incredible() or lead.fades()):
             return None
         return SELECTIVE.format(patchy[0]) if patchy else LEAK.format(winner.name)

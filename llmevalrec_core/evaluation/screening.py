@@ -77,11 +77,14 @@ class Lead:
                 return True
         return False
 
-    def is_unseen(self, simulated: float, error: float) -> bool:
-        """Whether the agent finds next to none of it on the slates to simulate, whose clicks no ranker has seen."""
-        real = self.users.mean((self.own - self.rival)[:, None])
-        least = real.value[0] - real.margin()[0]
-        return bool(real.value[0] - simulated > UNSEEN_LEAD and simulated < max(SEEN_SHARE * least, SEEN * error))
+
+def is_unseen(lead: float, least: float, simulated: Mean) -> bool:
+    """Whether the agent finds next to none of a lead in AUC on the slates to simulate, whose clicks no ranker has seen.
+
+    `least` is the low end of the lead's interval.
+    """
+    seen, error = simulated.value[0], simulated.error[0]
+    return bool(lead - seen > UNSEEN_LEAD and seen < max(SEEN_SHARE * least, SEEN * error))
 
 
 def is_scattered(covered: Flags) -> bool:

@@ -61,6 +61,15 @@ def test_a_fault_that_misleads_the_plain_mean_gives_no_verdict_over_the_nights_e
     assert overall.reason == night.reason or overall.verdict == "undecided"
 
 
+def test_rankers_that_differ_alike_on_both_logs_get_no_allowance_for_unchecked_slates(world, monkeypatch):
+    _, case = bent(world, "better: attention 1/slot")
+    error = case.evaluation().pairings["b"].difference.error[0]
+
+    monkeypatch.setattr("llmevalrec_core.evaluation.estimates.SIMULATOR_ERROR", 0)
+
+    assert case.evaluation().pairings["b"].difference.error[0] == pytest.approx(error, rel=0.01)
+
+
 def test_a_third_ranker_moves_only_the_width_of_the_comparison(world):
     real, hidden = bots(displayed(Case.of(world, NOISE), fold(3, 0.3)), 2, 0.1).logs()
     patchy = np.where(real.slates.groups.owner % 3, real.scores["a"] + real.scores["b"], np.nan)
