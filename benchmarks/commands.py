@@ -8,18 +8,15 @@ import argparse
 import json
 import os
 import shutil
-import tempfile
-from contextlib import ExitStack, chdir
 from pathlib import Path
 
-from benchmarks.processes import measured
+from benchmarks.processes import folder_and_server, measured
 from llmevalrec_core.data.sample import Site
 from llmevalrec_core.settings.readers import DEFAULT_EMBEDDER
 from llmevalrec_core.store import open_store
 from llmevalrec_core.text.annotate import annotate
 from tests.support.dialogues import dialogue_reply, write_lines, write_openings
 from tests.support.replies import plausible_reply
-from tests.support.servers import OFFLINE, prefect_server
 from tests.support.standin import StandIn
 
 NEWS = "--news news.csv --clicks clicks.csv"
@@ -79,12 +76,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=names, default=names)
     figures = {name: {} for name in parser.parse_args().only}
-    os.environ.update(OFFLINE)
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        if "PREFECT_API_URL" not in os.environ:
-            os.environ["PREFECT_API_URL"] = stack.enter_context(prefect_server(folder / "prefect"))
-        stack.enter_context(chdir(folder))
+    with folder_and_server():
         for times, size in SIZES.items():
             write_inputs(**size)
             for name, own in figures.items():

@@ -10,17 +10,15 @@ import importlib
 import json
 import multiprocessing
 import os
-import tempfile
 import time
-from contextlib import ExitStack, contextmanager
-from pathlib import Path
+from contextlib import contextmanager
 
 import anthropic
 
+from benchmarks.processes import folder_and_server
 from flows.server import send_the_rest
 from llmevalrec_core.data.sample import Site
 from llmevalrec_core.settings.simulate import SimulateSettings
-from tests.support.servers import OFFLINE, prefect_server
 from tests.support.standin import StandIn
 
 LATENCY = 0.5
@@ -112,18 +110,14 @@ def main():
     parser.add_argument("--days", type=int, default=7)
     parser.add_argument("--no-literal", action="store_true", help="Leave out the literal design, which takes minutes.")
     options = parser.parse_args()
-    os.environ.update(OFFLINE, PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL="CRITICAL")
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        if "PREFECT_API_URL" not in os.environ:
-            os.environ["PREFECT_API_URL"] = stack.enter_context(prefect_server(folder / "prefect"))
-        stack.callback(send_the_rest)
-        seen = stack.enter_context(standin_apart())
+    os.environ["PREFECT_LOGGING_HANDLERS_CONSOLE_LEVEL"] = "CRITICAL"
+    with folder_and_server() as folder, standin_apart() as seen:
         seconds = {"ours": timed("LLMEvalRec", our_run(folder, options.users, options.days))}
         requests, most = seen()
         seconds["bare"] = timed("Bare SDK loop", lambda: asyncio.run(bare_loop(requests)))
         if not options.no_literal:
             seconds["literal"] = timed("A task for each call", lambda: task_per_call(requests, folder))
+        send_the_rest()
     ratio = round(seconds["ours"] / seconds["bare"], 2)
     print(json.dumps({"calls": len(requests), "most_in_flight": most, "seconds": seconds, "ratio": ratio}))
 

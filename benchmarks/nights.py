@@ -10,17 +10,15 @@ their headlines borrow vectors, so that the cache is as large as after a real mo
 import argparse
 import io
 import json
-import os
 import sys
-import tempfile
-from contextlib import ExitStack, chdir, redirect_stdout
+from contextlib import redirect_stdout
 from datetime import timedelta
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 
-from benchmarks.processes import measured
+from benchmarks.processes import folder_and_server, measured
 from benchmarks.scenarios import true_auc
 from flows.cli import main as llmevalrec
 from llmevalrec_core.data.sample import START, Sample, Site
@@ -32,7 +30,6 @@ from llmevalrec_core.store.results import digest
 from llmevalrec_core.store.segments import Segments
 from llmevalrec_core.text.embeddings import SEGMENT, embed
 from tests.support.daily import daily_files
-from tests.support.servers import OFFLINE, prefect_server
 
 NOISES = {"production": 1.5, "challenger": 1.0}
 REAL_A_DAY = 500
@@ -103,13 +100,7 @@ def main():
     parser.add_argument("--folder", help="Keeps the work, so that another call goes on from there.")
     parser.add_argument("--until", type=int, help="The night to stop after.")
     options = parser.parse_args()
-    os.environ.update(OFFLINE)
-    with ExitStack() as stack:
-        folder = Path(options.folder or stack.enter_context(tempfile.TemporaryDirectory())).resolve()
-        folder.mkdir(parents=True, exist_ok=True)
-        if "PREFECT_API_URL" not in os.environ:
-            os.environ["PREFECT_API_URL"] = stack.enter_context(prefect_server(folder / "prefect"))
-        stack.enter_context(chdir(folder))
+    with folder_and_server(options.folder):
         kept = Path("progress.json")
         done = json.loads(kept.read_text()) if kept.exists() else {"truth": write_dumps(options), "nights": []}
         while kept.write_text(json.dumps(done)) and len(done["nights"]) < (options.until or options.nights):

@@ -6,19 +6,15 @@ The day before has 5,000 requests with clicks. Headlines repeat, so that embeddi
 
 import argparse
 import json
-import os
-import tempfile
-from contextlib import ExitStack, chdir
 from datetime import timedelta
 from pathlib import Path
 
 import polars as pl
 
-from benchmarks.processes import measured
+from benchmarks.processes import folder_and_server, measured
 from benchmarks.widgets import exported
 from llmevalrec_core.data.sample import START, Sample, Site
 from llmevalrec_core.data.tables import only_shown
-from tests.support.servers import OFFLINE, prefect_server
 
 SLOTS = 10
 REAL = 5000
@@ -60,12 +56,7 @@ def main():
     parser.add_argument("--requests", type=int, default=100_000)
     parser.add_argument("--articles", type=int, default=30_000)
     options = parser.parse_args()
-    os.environ.update(OFFLINE)
-    with ExitStack() as stack:
-        folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
-        if "PREFECT_API_URL" not in os.environ:
-            os.environ["PREFECT_API_URL"] = stack.enter_context(prefect_server(folder / "prefect"))
-        stack.enter_context(chdir(folder))
+    with folder_and_server():
         truth, plain = write_dumps(options.requests, options.articles), night("slates", "rule", "random", "similarity")
         pools = night(
             "pools", *(f"{name}={{date}}/{name}.parquet" for name in ("production", "challenger")), "similarity"
