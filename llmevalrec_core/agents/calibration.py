@@ -75,7 +75,8 @@ class ClickModel(BaseModel):
         return probabilities
 
     def _logits(self, slates: Slates, signals: pl.DataFrame) -> Floats:
-        logits: Floats = sections_of(slates).replace_strict(self.sections, default=0.0).to_numpy().astype(np.float64)
+        appeal = slates.catalogue.articles["category"].replace_strict(self.sections, default=0.0)
+        logits: Floats = appeal.to_numpy().astype(np.float64)[slates.articles]
         for name, weight in self.weights.items():
             logits += weight * signals[name].to_numpy()
         return logits

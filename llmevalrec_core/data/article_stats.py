@@ -12,7 +12,7 @@ from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import DAY
 from llmevalrec_core.data.timeline import HOUR, Timeline, seconds
-from llmevalrec_core.randomness import Keys, keys, mix
+from llmevalrec_core.randomness import Keys, mix
 
 USUAL_POSITION_BIAS = 0.5
 
@@ -81,7 +81,7 @@ class ClickCounts:
 
 def _visits(slates: Slates, label: str | None) -> Keys:
     """A key for each candidate's reader, day and article, or the article's label."""
-    visits = mix(keys(slates.log["user_id"]), slates.log.select(DAY.to_physical()).to_series().to_numpy())
+    visits = mix(slates.users, slates.log.select(DAY.to_physical()).to_series().to_numpy())
     return mix(
         slates.groups.spread(visits), slates.catalogue.codes[label][slates.articles] if label else slates.articles
     )
@@ -101,8 +101,9 @@ class ArticleStats:
 
     def exposure(self, slates: Slates, hours: float) -> Floats:
         """The share of recent slates that held the article. Unlike a count, it is the same in any size of log."""
-        since = slates.times - int(hours * HOUR)
-        shown = np.searchsorted(self._times, slates.times) - np.searchsorted(self._times, since)
+        now = seconds(slates.log["time"])
+        since = now - int(hours * HOUR)
+        shown = slates.groups.spread(np.searchsorted(self._times, now) - np.searchsorted(self._times, since))
         # Two imaginary slates keep a thin log's shares from jumping between 0 and 1.
         share: Floats = (self._traffic.count(slates.articles, slates.times, hours) + 0.1) / (shown + 2)
         return share

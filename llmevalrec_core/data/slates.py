@@ -36,6 +36,11 @@ class Slates:
         return self.catalogue.rows(flat(self.log["candidates"]))
 
     @cached_property
+    def users(self) -> Keys:
+        """A key for each impression's user."""
+        return keys(self.log["user_id"])
+
+    @cached_property
     def times(self) -> Ints:
         return self.groups.spread(seconds(self.log["time"]))
 
@@ -85,5 +90,5 @@ class Slates:
 
     @cached_property
     def _keys(self) -> Keys:
-        impressions = mix(keys(self.log["user_id"]), keys(self.log["impression_id"]), seconds(self.log["time"]))
+        impressions = mix(self.users, keys(self.log["impression_id"]), seconds(self.log["time"]))
         return mix(self.groups.spread(impressions).astype(np.uint64), self.catalogue.keys[self.articles])

@@ -10,7 +10,7 @@ import io
 import json
 import re
 import threading
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, fields, is_dataclass
 from functools import cache, lru_cache
 from pathlib import Path
@@ -164,17 +164,22 @@ def code_version(file: str) -> str:
 def code_used_by(file: str) -> set[Path]:
     found, unread = {Path(file)}, [Path(file)]
     while unread:
-        imported = set(_imported_by(unread.pop())) - found
+        imported = _imported_by(unread.pop()) - found
         found |= imported
         unread += imported
     return found
 
 
-def _imported_by(file: Path) -> Iterator[Path]:
-    """A package that is imported from stands for all its files, prompts included."""
-    for module in re.findall(rf"from {CORE.name}\.([\w.]+) import", file.read_text()):
-        path = CORE.joinpath(*module.split("."))
-        yield from (*path.rglob("*.py"), *path.rglob("*.txt")) if path.is_dir() else [path.with_suffix(".py")]
+@cache
+def _imported_by(file: Path) -> set[Path]:
+    return set().union(*map(_files_of, re.findall(rf"from {CORE.name}\.([\w.]+) import", file.read_text())))
+
+
+@cache
+def _files_of(module: str) -> set[Path]:
+    """A package stands for all its files, prompts included."""
+    path = CORE.joinpath(*module.split("."))
+    return {*path.rglob("*.py"), *path.rglob("*.txt")} if path.is_dir() else {path.with_suffix(".py")}
 
 
 def _identity(part: Any) -> object:

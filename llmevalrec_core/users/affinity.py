@@ -16,10 +16,10 @@ def similarities(slates: Slates) -> tuple[Floats, Floats]:
     mean, nearest = np.zeros((2, len(slates.articles)))
     for start, size, first, length in zip(groups.starts, groups.sizes, histories.starts, histories.sizes, strict=True):
         if length:
-            slate = slice(start, start + size)
-            cosines = vectors[slates.articles[slate]] @ vectors[read[first : first + length]].T
-            mean[slate] = cosines.sum(axis=1) / length
-            nearest[slate] = np.log(np.exp(SHARPNESS * cosines).sum(axis=1) / length) / SHARPNESS
+            slate, evenly = slice(start, start + size), np.full(length, 1 / length, np.float32)
+            cosines = vectors.take(slates.articles[slate], 0) @ vectors.take(read[first : first + length], 0).T
+            mean[slate], nearest[slate] = cosines @ evenly, np.exp(SHARPNESS * cosines) @ evenly
+    nearest = np.log(nearest, where=nearest > 0, out=nearest) / SHARPNESS
     return mean, nearest
 
 
