@@ -1,6 +1,5 @@
 """What every flow shares: where its tasks run, and how it ends."""
 
-import gc
 import signal
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -30,10 +29,6 @@ from llmevalrec_core.settings.nights import NightlySettings
 from tasks.failures import failed
 from tasks.publishing import post_notice, publish
 from tasks.steps import map_tasks
-
-COLLECT_AFTER = 50_000
-"""New objects. At Python's default, calls in flight grow old and set off full collections, a tenth of a run's time."""
-
 
 _settings = ContextVar[RunSettings]("settings")
 """Of the run under way, for its task runner."""
@@ -68,12 +63,8 @@ def prefect_runner(settings: RunSettings) -> Iterator[Runner]:
     check_out(settings)
     # Importing Polars makes Ctrl-C wait for the end of any wait, and that for a batch can last a day.
     signal.siginterrupt(signal.SIGINT, True)
-    with ExitStack() as stack:
-        stack.enter_context(_settings.set(settings))
-        stack.enter_context(one_blas_thread())
-        stack.callback(gc.set_threshold, *gc.get_threshold())
-        gc.set_threshold(COLLECT_AFTER)
-        yield stack.enter_context(Runner(settings, _map_with_progress, _say))
+    with _settings.set(settings), one_blas_thread(), Runner(settings, _map_with_progress, _say) as run:
+        yield run
 
 
 def published(command: str, settings: RunSettings, result: Result | CostPlan) -> Section:

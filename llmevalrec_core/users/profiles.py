@@ -13,7 +13,6 @@ from llmevalrec_core.prompts import headlines
 from llmevalrec_core.randomness import keys
 from llmevalrec_core.text.annotate import TOPICS
 
-ENGAGEMENTS = ["inactive", "neutral", "active"]
 NEUTRAL_FROM, ACTIVE_FROM = 10, 40
 """Earlier clicks."""
 MAX_TOPICS = 4
