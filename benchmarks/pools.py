@@ -1,6 +1,6 @@
 """What does a night with pools cost? `nightly` on 100,000 made-up requests with pools of 100, and three rankers.
 
-The day before has 5,000 requests with clicks. Headlines repeat, so that embedding them is left out.
+The day before has 5,000 requests with clicks. The night's 30,000 headlines are all new, and those before it repeat.
 `ratio` is the night's time over that of the same night without pools.
 """
 
@@ -31,7 +31,10 @@ def write_dumps(requests, articles):
     sample = sample.displayed_by(production, 0.5, SLOTS)
     shown = (sample.log["positions"].explode() <= SLOTS).to_numpy()
     log = exported(only_shown(sample.log, shown))
-    news = site.articles.drop("entities").with_columns(pl.col("title").first().over("subcategory"))
+    is_new, title = pl.col("published").dt.date() == NIGHT, pl.format("{} ({})", "title", "article_id")
+    news = site.articles.drop("entities").with_columns(
+        title=pl.when(is_new).then(title).otherwise(pl.col("title").first().over("subcategory"))
+    )
     for day, first, count in [(START.date(), 0, REAL), (NIGHT, REAL, requests)]:
         tables = {
             "news": news.filter(pl.col("published").dt.date().clip(START.date()) == day),

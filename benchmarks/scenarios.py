@@ -11,10 +11,9 @@ from functools import cached_property, partial
 import numpy as np
 import polars as pl
 from scipy.optimize import brentq
-from scipy.special import ndtri
 
 from benchmarks.signals import LogWithSignals, calibrated, evaluate, stats_of
-from llmevalrec_core.arrays import flat
+from llmevalrec_core.arrays import flat, normal_scores
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import only_shown
 from llmevalrec_core.evaluation.metrics import Clicks, ExpectedClicks, Ranking
@@ -52,7 +51,7 @@ class World:
         chosen = np.zeros(len(order), dtype=bool)
         chosen[order[is_earlier[order]][:labels]] = chosen[order[~is_earlier[order]][: labels // 2]] = True
         part = whole.part(pl.Series(chosen))
-        merit = sum(_normal(part.scores[name]) for name in ("trending", "click-rate", "category"))
+        merit = sum(normal_scores(part.scores[name]) for name in ("trending", "click-rate", "category"))
         clicked = flat(part.slates.log["clicked"]).to_numpy()
         return cls(part, is_earlier[chosen], 1.5 * merit / merit.std(), clicked.astype(float), seed)
 
@@ -223,10 +222,6 @@ def covering(case, share, ease):
     easy = np.where(np.isnan(easy), np.nanquantile(easy, chance), easy) + 1e-6 * chance
     is_missing = world.is_real & (easy < np.quantile(easy[world.is_real], 1 - share))
     return replace(case, b=np.where(world.slates.spread(is_missing), np.nan, case.b))
-
-
-def _normal(scores):
-    return ndtri(pl.Series(scores).rank().to_numpy() / (len(scores) + 1))
 
 
 SCENARIOS = {

@@ -11,10 +11,9 @@ import numpy as np
 import polars as pl
 
 from benchmarks.signals import stats_of
-from llmevalrec_core.arrays import flat
+from llmevalrec_core.arrays import flat, normal_scores
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import IMPRESSION, only_shown
-from llmevalrec_core.evaluation.click_rates import normal_scores
 from llmevalrec_core.randomness import bucket, generator
 from llmevalrec_core.rankers.builtin import FORMULAS
 

@@ -100,6 +100,15 @@ class Groups:
         return bounds.select(whole.list.slice(pl.col("start"), pl.col("size"))).to_series()
 
 
+def normal_scores(scores: Floats) -> Floats:
+    """The normal quantile of each score's rank, so that a ranker's scale does not matter. NaN is the lowest."""
+    from scipy.special import ndtri  # slow to import
+
+    ranks = pl.Series(np.nan_to_num(scores, nan=-np.inf)).rank().to_numpy()
+    normal: Floats = ndtri(ranks / (len(scores) + 1))
+    return normal
+
+
 def one_blas_thread() -> AbstractContextManager[object]:
     """Our matrices are small. More threads only spin, and on a busy machine they make a run several times slower."""
     from threadpoolctl import threadpool_limits  # `score` has no use for it, and must start at once.

@@ -1,13 +1,13 @@
 """What a newsroom knows by the time of an impression: what it has shown, and what was clicked."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 import polars as pl
 
 from llmevalrec_core.arrays import Flags, Floats, Ints, flat
+from llmevalrec_core.caching import locked_cached_property
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.data.tables import DAY
@@ -59,19 +59,19 @@ class ClickCounts:
         waits = asked[latest >= 0] - known[latest[latest >= 0]]
         return replace(self, delay=int(np.median(waits)) if 2 * len(waits) > len(asked) else 2**31)
 
-    @cached_property
+    @locked_cached_property
     def _clicks(self) -> Timeline:
         return Timeline.of_clicks(self.log, self.catalogue)
 
-    @cached_property
+    @locked_cached_property
     def _showings(self) -> Timeline:
         return Timeline.of_showings(self.log, self.catalogue)
 
-    @cached_property
+    @locked_cached_property
     def _shown(self) -> Slates:
         return Slates(self.log.drop_nulls("clicked").sort("time"), self.catalogue)
 
-    @cached_property
+    @locked_cached_property
     def _fair_shares(self) -> Timeline:
         """Each slate's clicks, shared out by the usual attention to each position."""
         shown, clicks = self._shown, self._shown.log["clicked"].list.sum().to_numpy()
@@ -115,10 +115,10 @@ class ArticleStats:
         hours: Floats = (slates.times - since) / HOUR
         return hours
 
-    @cached_property
+    @locked_cached_property
     def _times(self) -> Ints:
         return np.sort(seconds(self.traffic["time"]))
 
-    @cached_property
+    @locked_cached_property
     def _traffic(self) -> Timeline:
         return Timeline.of_showings(self.traffic, self.catalogue)

@@ -28,7 +28,7 @@ class ItemIndex:
     """Finds a table's rows by impression and article. A join on ten million pairs of strings would take gigabytes."""
 
     def __init__(self, rows: pl.DataFrame) -> None:
-        self._ids = [pl.Enum(rows[name].unique()) for name in ITEM]
+        self._ids = [pl.Enum(rows[name].unique(maintain_order=True)) for name in ITEM]
         self._width = len(self._ids[1].categories) + 1
         keys = self._numbers(rows["impression_id"], 0) * self._width + self._numbers(rows["article_id"], 1)
         order = np.argsort(keys)

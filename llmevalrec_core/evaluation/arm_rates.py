@@ -10,10 +10,10 @@ from typing import Self
 import numpy as np
 import polars as pl
 
-from llmevalrec_core.arrays import Flags, Floats, Groups, Ints, flat
+from llmevalrec_core.arrays import Flags, Floats, Groups, Ints, flat, normal_scores
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.evaluation.attention import slot_features
-from llmevalrec_core.evaluation.click_rates import LEVEL, SCORE, ClickRates, normal_scores
+from llmevalrec_core.evaluation.click_rates import LEVEL, SCORE, ClickRates
 
 AGENT = (1.0, 0.3)
 RARE = 0.05

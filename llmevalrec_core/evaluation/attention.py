@@ -12,11 +12,10 @@ from itertools import chain
 from typing import Self
 
 import numpy as np
-import polars as pl
 from scipy.linalg import block_diag
 
 from llmevalrec_core.agents.choice import fit_choice
-from llmevalrec_core.arrays import Flags, Floats, Groups, Ints
+from llmevalrec_core.arrays import Flags, Floats, Groups, Ints, normal_scores
 from llmevalrec_core.evaluation.metrics import Clicks
 
 # (mean, standard deviation) of each weight's prior
@@ -181,8 +180,5 @@ def _offset_share(slates: Groups, scores: Floats) -> float:
 
 def _curves(slates: Groups, scores: Floats) -> Floats:
     """Hermite polynomials of the scores' normal quantiles, and the lead over the slate, which no offset moves."""
-    from scipy.special import ndtri  # slow to import
-
-    z = ndtri(pl.Series(scores).rank().to_numpy() / (len(scores) + 1))
-    lead = slates.centre(scores)
+    z, lead = normal_scores(scores), slates.centre(scores)
     return np.column_stack([z, z**2 - 1, z**3 - 3 * z, (lead / (lead.std() + 1e-300)).clip(-3, 3)])

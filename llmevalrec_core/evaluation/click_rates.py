@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
-import polars as pl
 from scipy import sparse
 from scipy.special import ndtri
 
@@ -100,10 +99,3 @@ def features(pools: Pools, placed: Placements, scores: list[Floats]) -> Iterator
         # Pools in which the baseline's picks stand out may differ in other ways too.
         standing = np.bincount(impression, baseline * picked) / np.bincount(impression, picked).clip(1)
         yield standing[impression], BETWEEN_SLATES
-
-
-def normal_scores(scores: Floats) -> Floats:
-    """The normal quantile of each score's rank, so that a ranker's scale does not matter. NaN is the lowest."""
-    ranks = pl.Series(np.nan_to_num(scores, nan=-np.inf)).rank().to_numpy()
-    normal: Floats = ndtri(ranks / (len(scores) + 1))
-    return normal

@@ -9,9 +9,9 @@ from typing import Self
 
 import numpy as np
 
-from llmevalrec_core.arrays import Flags, Floats, Ints
+from llmevalrec_core.arrays import Flags, Floats, Ints, normal_scores
 from llmevalrec_core.evaluation.attention import slot_features
-from llmevalrec_core.evaluation.click_rates import ClickRates, features, normal_scores
+from llmevalrec_core.evaluation.click_rates import ClickRates, features
 from llmevalrec_core.evaluation.lift import Lift
 from llmevalrec_core.evaluation.pools import Placements, Pools
 

@@ -47,7 +47,7 @@ class RunSettings(StoreSettings):
     dask: str | None = None
     """Address of a Dask scheduler whose workers run the tasks, such as tcp://host:8786. They must reach the store."""
     tasks_at_once: int = Field(default=8, ge=1)
-    """Most tasks that run side by side, here or on Dask."""
+    """Most tasks that run side by side on this machine. It does not limit a Dask cluster."""
 
     @model_validator(mode="after")
     def _dask_can_work(self) -> Self:

@@ -1,10 +1,10 @@
 """A dataset with its articles annotated: what agents and rankers are set to work in."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import polars as pl
 
+from llmevalrec_core.caching import locked_cached_property
 from llmevalrec_core.data.article_stats import ArticleStats, ClickCounts
 from llmevalrec_core.data.catalogue import Catalogue
 from llmevalrec_core.data.tables import as_pools
@@ -17,13 +17,13 @@ class Environment:
     dataset: Dataset
     catalogue: Catalogue
 
-    @cached_property
+    @locked_cached_property
     def real_stats(self) -> ArticleStats:
         """The past of the real log."""
         real, live = (ClickCounts(log, self.catalogue) for log in (self.dataset.real, self.dataset.live))
         return ArticleStats(self.catalogue, self.dataset.traffic, real, live)
 
-    @cached_property
+    @locked_cached_property
     def simulated_stats(self) -> ArticleStats:
         """The past of the simulated slates. Random ones have no real traffic, and their articles are reissued."""
         if self.dataset.is_logged:
@@ -31,7 +31,7 @@ class Environment:
         reissued = self.catalogue.articles.update(self.dataset.schedule, on="article_id")
         return replace(self.real_stats, catalogue=Catalogue(reissued), traffic=self.dataset.traffic.clear())
 
-    @cached_property
+    @locked_cached_property
     def stale_stats(self) -> ArticleStats:
         """The past of the real log, with its clicks known no sooner than they are for the slates to score."""
         stats, scored = self.real_stats, self.dataset.slates.filter("scored")
