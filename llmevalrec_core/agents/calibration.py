@@ -11,7 +11,7 @@ import polars as pl
 from pydantic import BaseModel
 
 from llmevalrec_core.agents.choice import fit_choice
-from llmevalrec_core.arrays import Floats, flat
+from llmevalrec_core.arrays import Array, Floats, flat
 from llmevalrec_core.data.slates import Slates
 from llmevalrec_core.randomness import bucket
 
@@ -85,13 +85,11 @@ class ClickModel(BaseModel):
     def _fit_choice(cls, slates: Slates, signals: pl.DataFrame) -> Self:
         priors, categories = priors_of(signals), sections_of(slates)
         sections = common_sections(categories, signals)
-        x = np.column_stack(
-            [
-                signals.select(*priors).to_numpy(),
-                *(categories == name for name in sections),
-                attention(slates.log),
-            ]
-        )
+        columns: list[Array] = [
+            signals.select(*priors).to_numpy(),
+            *((categories == own).to_numpy() for own in sections),
+        ]
+        x = np.column_stack([*columns, -np.log(slates.positions)])
         mean, sd = np.array([*priors.values(), *[(0, SECTION_SD)] * len(sections), POSITION]).T
         weights, _ = fit_choice(x, flat(slates.log["clicked"]).to_numpy(), slates.groups, mean, sd)
         return cls(
@@ -129,13 +127,6 @@ class Calibration(BaseModel):
 def select(slates: Slates, signals: pl.DataFrame, wanted: pl.Series) -> tuple[Slates, pl.DataFrame]:
     """Some impressions, with their candidates' signals."""
     return Slates(slates.log.filter(wanted), slates.catalogue), signals.filter(slates.groups.spread(wanted.to_numpy()))
-
-
-def attention(log: pl.DataFrame) -> Floats:
-    """Minus the log of each candidate's display position; 0 where that is not logged."""
-    positions = pl.col("positions").fill_null(pl.lit(1, pl.Int32).repeat_by(pl.col("candidates").list.len()))
-    logs: Floats = np.log(flat(log.select(positions).to_series()).to_numpy())
-    return -logs
 
 
 def priors_of(signals: pl.DataFrame) -> dict[str, tuple[float, float]]:

@@ -1,20 +1,17 @@
 """From estimates to the summary's figures and verdicts."""
 
-import math
 from copy import replace
 
 import numpy as np
 
 from llmevalrec_core.evaluation.estimates import Estimate, Estimator
-from llmevalrec_core.evaluation.intervals import compared, critical_value, interval, number, verdict
+from llmevalrec_core.evaluation.intervals import compared, error_to_find, interval, number, rough_count, verdict
 from llmevalrec_core.evaluation.metrics import METRICS
 from llmevalrec_core.evaluation.pairing import Pairing
 from llmevalrec_core.evaluation.position import NO_POSITIONS, RANKS_ONLY
 from llmevalrec_core.evaluation.results import Comparison, Figure, Pair
 from llmevalrec_core.evaluation.screening import SAME
 
-POWER = 0.84
-"""Standard errors to spare, to find a gap four times in five."""
 SMALLEST_GAP = 0.005
 UNTRUSTED = "The agent predicts real clicks no better than chance, and no real click corrects this comparison."
 
@@ -72,11 +69,11 @@ def _hidden_by_position(difference: Estimate, column: int, challengers: int) -> 
 def _more_impressions(estimator: Estimator, difference: Estimate, column: int, challengers: int) -> int:
     """Real impressions, over further days, that would decide a gap of this size four times in five."""
     gap = max(abs(np.nan_to_num(difference.value[column])), SMALLEST_GAP)
-    wanted_error = gap / (critical_value(math.inf, challengers) + POWER)
+    wanted_error = error_to_find(gap, challengers)
     real = estimator.real
     if difference.basis == "corrected":
         more = real.log.height * ((difference.error[column] / wanted_error) ** 2 - 1)
     else:
         usable = real.clicks.scorable if real.clicks.scorable.any() else estimator.simulated.expected.scorable
         more = (np.nan_to_num(difference.spread[column], nan=0.4) / wanted_error) ** 2 / usable.mean()
-    return int(float(f"{max(more, 10):.2g}"))
+    return rough_count(more)

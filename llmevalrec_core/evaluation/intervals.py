@@ -14,6 +14,8 @@ RESAMPLES = 1000
 MAX_CLUSTERS = 1000
 """Beyond this, users are resampled in groups. The variance is the same, and the cost stops growing."""
 LEVEL = 0.95
+POWER = 0.84
+"""Standard errors to spare, to find a gap four times in five."""
 ROUNDING = 1e-9
 SIDES = np.array([[-1], [1]])
 """Times a row of margins, it gives a row of low ends and a row of high ones."""
@@ -71,6 +73,15 @@ def critical_value(degrees: float, comparisons: int = 1) -> float:
     from scipy.special import stdtrit  # slow to import
 
     return float(stdtrit(degrees, quantile))
+
+
+def error_to_find(gap: float, comparisons: int = 1) -> float:
+    """The standard error at which a gap of this size is found four times in five."""
+    return gap / (critical_value(np.inf, comparisons) + POWER)
+
+
+def rough_count(impressions: float) -> int:
+    return int(float(f"{max(impressions, 10):.2g}"))
 
 
 def interval(value: float, margin: float, lowest: float = 0, *, centre: float | None = None) -> Figure:

@@ -11,11 +11,9 @@ from typing import Self
 import numpy as np
 from pydantic import BaseModel
 
-from llmevalrec_core.evaluation.intervals import ROUNDING, compared, critical_value
+from llmevalrec_core.evaluation.intervals import ROUNDING, compared, critical_value, error_to_find, rough_count
 from llmevalrec_core.evaluation.results import ABTestSize, Comparison, Exploration, Figure, Pair
 
-POWER = 0.84
-"""Standard errors to spare, to find a gap four times in five."""
 SMALLEST_LIFT = 0.005
 RANDOMISED = np.array([0.01, 0.02, 0.05, 0.1, 0.2])
 """The shares of traffic that a site might give to random slates."""
@@ -89,7 +87,7 @@ class Lift(BaseModel):
             return row
         doubt, wanted = self.error**2 - self.noise, _wanted_error(value) ** 2
         if doubt < wanted / 2:
-            return replace(row, more_impressions=_rounded(self.labelled * (self.noise / (wanted - doubt) - 1)))
+            return replace(row, more_impressions=rough_count(self.labelled * (self.noise / (wanted - doubt) - 1)))
         return replace(row, exploration=self._exploration(doubt, wanted))
 
     @property
@@ -108,7 +106,7 @@ class Lift(BaseModel):
         logs = 1.1 ** np.arange(200)[:, None]
         variance = self.noise / logs + 1 / (1 / doubt + logs * RANDOMISED / (self.exploration_noise + 1e-12))
         size, share = np.argwhere(variance <= max(wanted, variance.min()))[0]
-        return Exploration(share=RANDOMISED[share], impressions=_rounded(self.labelled * logs[size, 0]))
+        return Exploration(share=RANDOMISED[share], impressions=rough_count(self.labelled * logs[size, 0]))
 
 
 def against_max_loss[C: Comparison](row: C, max_loss: float | None) -> C:
@@ -121,14 +119,9 @@ def against_max_loss[C: Comparison](row: C, max_loss: float | None) -> C:
 
 def ab_test_size(lift: float, clicks_per_impression: float, daily_requests: float | None) -> ABTestSize:
     """Both arms together."""
-    impressions = _rounded(2 * (1 + 1 / (1 + lift)) / clicks_per_impression / _wanted_error(lift) ** 2)
+    impressions = rough_count(2 * (1 + 1 / (1 + lift)) / clicks_per_impression / _wanted_error(lift) ** 2)
     return ABTestSize(impressions=impressions, days=math.ceil(impressions / daily_requests) if daily_requests else None)
 
 
 def _wanted_error(lift: float) -> float:
-    """To find a lift of this size four times in five."""
-    return max(abs(math.log1p(lift)), SMALLEST_LIFT) / (critical_value(math.inf) + POWER)
-
-
-def _rounded(impressions: float) -> int:
-    return int(float(f"{max(impressions, 10):.2g}"))
+    return error_to_find(max(abs(math.log1p(lift)), SMALLEST_LIFT))

@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 from scipy.special import ndtri
 
-from llmevalrec_core.agents.calibration import POSITION, attention
+from llmevalrec_core.agents.calibration import POSITION
 from llmevalrec_core.agents.choice import fit_choice
 from llmevalrec_core.arrays import Floats, flat
 from llmevalrec_core.data.article_stats import ArticleStats
@@ -57,7 +57,7 @@ class Bandit:
     def learn(self, slates: Slates) -> None:
         for log in slates.log.filter(pl.col("clicked").list.any()).iter_slices(BATCH):
             clicked = Slates(log, slates.catalogue)
-            self.belief.update(np.column_stack([self._features(clicked), attention(log)]), clicked)
+            self.belief.update(np.column_stack([self._features(clicked), -np.log(clicked.positions)]), clicked)
 
     def _drawn(self, slates: Slates) -> Floats:
         x = slates.groups.centre(self._features(slates))
