@@ -18,6 +18,8 @@ from llmevalrec_core.settings.simulate import ABTestSettings, SimulateSettings
 type Rankers = Sequence[str] | Mapping[str, Any]
 
 COMMAND_LINE_ONLY = {"dry_run", "dask", "tasks_at_once", "shard_size"}
+SHARD_SIZE = 2500
+"""Small shards save work when a run is resumed, and the API resumes none."""
 
 
 @contextmanager
@@ -35,7 +37,7 @@ def settings_from[S: (SimulateSettings, ABTestSettings)](
             objects = {name: own for name, own in given.items() if not isinstance(own, str)}
             ranker = [f"{name}={GIVEN_OBJECT if name in objects else own}" for name, own in given.items()]
         try:
-            settings = model.model_validate(values | {"ranker": ranker})
+            settings = model.model_validate(values | {"ranker": ranker, "shard_size": SHARD_SIZE})
         except ValidationError as error:
             raise InputError(_first_problem(error)) from None
         yield settings, objects

@@ -1,6 +1,7 @@
 """What a newsroom knows by the time of an impression: what it has shown, and what was clicked."""
 
 from dataclasses import dataclass, field, replace
+from threading import Lock
 from typing import Self
 
 import numpy as np
@@ -24,6 +25,7 @@ class ClickCounts:
     delay: int = 0
     """Seconds until a click is known."""
     _firsts: dict[tuple[bool, str | None], tuple[Keys, Ints]] = field(default_factory=dict, init=False)
+    _lock: Lock = field(default_factory=Lock, init=False)
 
     def clicks(self, slates: Slates, hours: float | None = None) -> Ints:
         """Clicks on each candidate in the `hours` before its impression, or ever before it."""
@@ -39,11 +41,7 @@ class ClickCounts:
 
     def met_today(self, slates: Slates, *, clicked: bool, label: str | None = None) -> Flags:
         """Whether the reader was shown the candidate earlier that day, or `clicked` it or one with its `label`."""
-        if (clicked, label) not in self._firsts:
-            met = flat(self._shown.log["clicked"]).to_numpy() | (not clicked)
-            visits, first = np.unique(_visits(self._shown, label)[met], return_index=True)
-            self._firsts[clicked, label] = np.append(visits, ~np.uint64(0)), np.append(self._shown.times[met][first], 0)
-        (visits, times), asked = self._firsts[clicked, label], _visits(slates, label)
+        (visits, times), asked = self._first_times(clicked, label), _visits(slates, label)
         found = np.searchsorted(visits, asked)
         earlier: Flags = (visits[found] == asked) & (times[found] < slates.times - self.delay)
         return earlier
@@ -58,6 +56,16 @@ class ClickCounts:
         latest = np.searchsorted(known, asked, side="right") - 1
         waits = asked[latest >= 0] - known[latest[latest >= 0]]
         return replace(self, delay=int(np.median(waits)) if 2 * len(waits) > len(asked) else 2**31)
+
+    def _first_times(self, clicked: bool, label: str | None) -> tuple[Keys, Ints]:
+        """The keys of `_visits`, sorted, and when each was first met."""
+        with self._lock:
+            if (clicked, label) not in self._firsts:
+                met = flat(self._shown.log["clicked"]).to_numpy() | (not clicked)
+                visits, first = np.unique(_visits(self._shown, label)[met], return_index=True)
+                times = self._shown.times[met][first]
+                self._firsts[clicked, label] = np.append(visits, ~np.uint64(0)), np.append(times, 0)
+            return self._firsts[clicked, label]
 
     @locked_cached_property
     def _clicks(self) -> Timeline:

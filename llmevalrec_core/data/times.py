@@ -50,9 +50,10 @@ def _from_text(column: Column, given: pl.Series, month_first: bool) -> pl.Series
         return _from_epoch(text.cast(pl.Float64), zone).gather(run)
     text = text.str.replace_many([",", " UTC", " GMT", "Z", " +", " -0"], ["", "+00", "+00", "+00", "+", "-0"])
     text = text.str.replace(r"(\d)T(\d)", "$1 $2")
-    parsed, slashed = _parse_any(text, [*OTHER_DATES, *MONTH_FIRST], zone), text.str.contains(r"^\d\d?[/-]\d")
+    slashed = text.str.contains(r"^\d\d?[/-]\d")
+    parsed = _parse_any(text, [*MONTH_FIRST, *OTHER_DATES] if slashed.any() else OTHER_DATES, zone)
     if slashed.any() and not (month_first and parsed.count() == text.count()):
-        european = _parse_any(text, [*OTHER_DATES, *DAY_FIRST], zone)
+        european = _parse_any(text, [*DAY_FIRST, *OTHER_DATES], zone)
         if parsed.count() == european.count() == text.count():
             cause = "{value!r} may be day first or month first. Say which with --time-format, such as '%d/%m/%Y %H:%M'"
             column.reject((parsed != european).gather(run), cause)

@@ -12,7 +12,6 @@ from itertools import chain
 from typing import Self
 
 import numpy as np
-from scipy.linalg import block_diag
 
 from llmevalrec_core.agents.choice import fit_choice
 from llmevalrec_core.arrays import Flags, Floats, Groups, Ints, normal_scores
@@ -57,8 +56,10 @@ class AttentionModel:
         weights, covariance = fit_choice(x, clicks.clicked, clicks.slates, mean, sd)
 
         count_mean, count_sd = np.array(COUNT_PRIORS).T
-        prior, precision = np.r_[weights, count_mean], block_diag(np.linalg.inv(covariance), np.diag(count_sd**-2.0))
-        fit = cls(clicks, x, is_relevance, prior, np.r_[sd, count_sd], np.linalg.inv(precision))
+        prior, sd = np.r_[weights, count_mean], np.r_[sd, count_sd]
+        precision = np.diag(sd**-2.0)
+        precision[: len(weights), : len(weights)] = np.linalg.inv(covariance)
+        fit = cls(clicks, x, is_relevance, prior, sd, np.linalg.inv(precision))
         for _ in range(COUNT_STEPS):
             slopes, expected, errors = fit.count_model
             covariance = np.linalg.inv(precision + slopes.T @ (slopes * expected[:, None]))

@@ -1,6 +1,7 @@
 """Puts the figures of a simulation together."""
 
 from collections.abc import Mapping
+from concurrent.futures import ThreadPoolExecutor
 from copy import replace
 from dataclasses import dataclass
 from datetime import datetime
@@ -87,14 +88,13 @@ class Evaluation:
 
         entered = {name: scored(name, own) for name, own in rankers.items() if isinstance(own, Measurement)}
         baseline = entered.get(next(iter(rankers)))
-        pairings = {
-            name: Pairing.of(
-                estimator,
-                [replace(own, is_own=False)] if baseline is None else [*dict.fromkeys([baseline, own])],
-                settings.position_bias,
-            )
-            for name, own in entered.items()
-        }
+
+        def paired(own: ScoredRanker) -> Pairing:
+            both = [replace(own, is_own=False)] if baseline is None else [*dict.fromkeys([baseline, own])]
+            return Pairing.of(estimator, both, settings.position_bias)
+
+        with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+            pairings = dict(zip(entered, pool.map(paired, entered.values()), strict=True))
         power = pairings[baseline.name].power if baseline and logs.real.log["positions"].count() else None
         return cls(rankers, settings.metric, estimator, pairings, replace(trust, display_bias=power))
 
